@@ -1,0 +1,1 @@
+"""Nova's host filters, under Nova's module and class names."""

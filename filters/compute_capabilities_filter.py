@@ -1,0 +1,49 @@
+import json
+
+from filters.extra_specs_ops import Expression, Unmatchable, parse
+from filters.host_attributes import ATTRIBUTES, attribute, may_have
+from scheduler.plugin import Checks, Crash, HostFilter, HostState, Request, require
+
+Specs = tuple[tuple[str, Expression], ...]
+
+
+class ComputeCapabilitiesFilter(HostFilter[Specs]):
+    """The host's own attributes meet the flavor's `capabilities:` specs, and unscoped specs that name one."""
+
+    once_per_request = True
+
+    def wants(self, request: Request) -> Specs | None:
+        specs = dict(request.flavor.extra_specs)
+        if "hw:maxphysaddr_bits" in specs:
+            specs["capabilities:cpu_info:maxphysaddr:bits"] = f">= {specs['hw:maxphysaddr_bits']}"
+        return (
+            tuple(
+                (spec, parse(text))
+                for spec, text in specs.items()
+                if spec.startswith("capabilities:") or (":" not in spec and may_have(spec))
+            )
+            or None
+        )
+
+    def check(self, host: HostState, specs: Specs) -> Checks:
+        for spec, wanted in specs:
+            first, *path = spec.removeprefix("capabilities:").split(":")
+            value = attribute(host, first)
+            if value is None and ":" not in spec and first not in ATTRIBUTES:
+                continue  # an unscoped spec binds only the hosts that report it
+            for key in path:
+                value = value.get(key) if isinstance(value, dict) else None
+            if first == "cpu_info" and not path:
+                value = json.dumps(value)  # Nova holds it as JSON text
+            try:
+                holds = value is not None and wanted.matches(str(value))
+            except Unmatchable as error:
+                raise Crash(f"{spec}={wanted.text!r}: {error}") from None
+            yield require(
+                holds,
+                "capability-missing" if value is None else "capability-differs",
+                "the flavor wants {spec}={wanted.text!r}, and the host has " + ("none" if value is None else "{value}"),
+                spec=spec,
+                wanted=wanted,
+                value=value,
+            )

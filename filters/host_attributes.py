@@ -1,0 +1,54 @@
+"""A host under the names of Nova's HostState, which flavors and hints may spell out."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from scheduler.plugin import HostState
+
+
+def stats(host: HostState) -> dict[str, str]:
+    """What nova-compute reports, always as text. A counter appears only once a server has counted toward it."""
+    counts = Counter({"failed_builds": host.failed_builds})
+    if servers := len(host.servers):
+        counts.update(num_instances=servers, num_vm_active=servers, num_task_None=servers, io_workload=0)
+        for server in host.servers.values():
+            image = server.request.image
+            counts[f"num_proj_{server.request.project}"] += 1
+            counts[f"num_os_type_{image.properties.get('os_type') if image else None}"] += 1
+    return {key: str(count) for key, count in counts.items()}
+
+
+ATTRIBUTES: dict[str, Callable[[HostState], Any]] = {
+    "host": lambda host: host.name,
+    "nodename": lambda host: host.name,
+    "hypervisor_hostname": lambda host: host.name,
+    "host_ip": lambda host: host.record.host_ip,
+    "hypervisor_type": lambda host: host.profile.hypervisor_type,
+    "hypervisor_version": lambda host: host.profile.hypervisor_version,
+    "supported_instances": lambda host: [list(kind) for kind in host.profile.supported_instances],
+    "cpu_info": lambda host: host.profile.cpu_info,
+    "vcpus_total": lambda host: host.vcpus_total,
+    "vcpus_used": lambda host: host.vcpus_used,
+    "total_usable_ram_mb": lambda host: host.record.memory_mb,
+    "free_ram_mb": lambda host: host.free_ram_mb,
+    "total_usable_disk_gb": lambda host: host.record.disk_gb,
+    "free_disk_mb": lambda host: host.free_disk_mb,
+    "disk_mb_used": lambda host: host.record.disk_gb * 1024 - host.free_disk_mb,
+    "cpu_allocation_ratio": lambda host: host.cpu_allocation_ratio,
+    "ram_allocation_ratio": lambda host: host.inventories["MEMORY_MB"].allocation_ratio,
+    "disk_allocation_ratio": lambda host: host.inventories["DISK_GB"].allocation_ratio,
+    "num_instances": lambda host: host.num_instances,
+    "num_io_ops": lambda host: host.num_io_ops,
+    "failed_builds": lambda host: host.failed_builds,
+    "stats": stats,
+}
+
+
+def may_have(name: str) -> bool:
+    """Whether some host could have an attribute or a statistic of this name."""
+    return name in ATTRIBUTES or name.startswith(("num_vm_", "num_task_", "num_proj_", "num_os_type_", "io_workload"))
+
+
+def attribute(host: HostState, name: str) -> Any:
+    return ATTRIBUTES[name](host) if name in ATTRIBUTES else stats(host).get(name)

@@ -1,0 +1,25 @@
+"""dryfit: an offline twin of OpenStack Nova's scheduler.
+
+twin = Twin("cloud.yaml", "nova.conf")
+for server in twin.place("stack.yaml").servers:
+    print(server.name, server.host or server.reason)
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from scheduler.errors import BadInput, CannotTell, DryfitError
+
+if TYPE_CHECKING:
+    from scheduler.api import Decision, Placed, Plan, Twin, plan
+
+__all__ = ["BadInput", "CannotTell", "Decision", "DryfitError", "Placed", "Plan", "Twin", "plan"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # On first use, so that `dryfit --help` does not wait for NumPy.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from scheduler import api
+
+        return getattr(api, name)

@@ -1,0 +1,153 @@
+"""The Python API. The command line is a thin layer over it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import msgspec
+
+from scheduler.conf.config import Config
+from scheduler.engine.request_runner import run_requests
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, did_you_mean
+from scheduler.model.decision import Decision
+from scheduler.model.request import DEFAULT_PROJECT
+from scheduler.model.results import HostLoad, Placed, Plan, Resource
+from scheduler.sources.cloud_file import load_cloud, save_cloud
+from scheduler.sources.document import Document
+from scheduler.sources.request_list import MAX_SERVERS, Entry, RequestList
+
+if TYPE_CHECKING:
+    from scheduler.orchestration import StackOptions, StackResult
+
+__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "plan"]
+
+File = str | PathLike[str]
+
+
+class PlanOptions(TypedDict, total=False):
+    """How to read a plan. The first three are for templates, as `openstack stack create` takes them."""
+
+    environments: Sequence[File]
+    parameters: Mapping[str, object]
+    template_dir: File | None
+    default_flavor: str | None
+    project: str
+
+
+class Twin:
+    """A cloud under one configuration. Each call sees what the earlier ones placed; no file changes until `save`."""
+
+    def __init__(self, cloud: File, config: File | Iterable[File] = (), *, seed: int = 0) -> None:
+        """`config` is nova.conf files and directories of them, later ones winning."""
+        self.config = Config(map(Path, [config] if isinstance(config, str | PathLike) else config))
+        self.cloud = load_cloud(Path(cloud), self.config.compute_defaults(), self.config.conf.default_availability_zone)
+        self.scheduler = Scheduler(self.cloud, self.config, seed)
+        self._seed = seed
+        self.config.warn_of_unknown_options()
+
+    def place(self, plan: File, **options: Unpack[PlanOptions]) -> Placed:
+        """Place the servers of a template or a request list."""
+        document = Document(Path(plan))
+        if _is_request_list(document, options):
+            servers = run_requests(
+                self.scheduler,
+                document.convert_bulk(RequestList).requests,
+                lambda position: document.where("requests", position),
+                options.get("project", DEFAULT_PROJECT),
+                options.get("default_flavor"),
+            )
+            return self.summarise(Plan(servers))
+        from scheduler.orchestration import create_stack
+
+        return self.summarise(_as_plan(create_stack(document, _stack_options(options, self._seed), self.scheduler)))
+
+    def boot(
+        self,
+        flavor: str,
+        *,
+        name: str = "server",
+        count: int = 1,
+        image: str | None = None,
+        project: str = DEFAULT_PROJECT,
+        availability_zone: str | None = None,
+        boot_from_volume: bool = False,
+        host: str | None = None,
+        hints: Mapping[str, object] | None = None,
+    ) -> list[Decision]:
+        """One request, as `openstack server create` makes it: all of its servers are placed, or none."""
+        if not 1 <= count <= MAX_SERVERS:
+            raise BadInput(f"the count must be from 1 to {MAX_SERVERS:,}")
+        entry = Entry(name, flavor, count, image, project, availability_zone, boot_from_volume, host, dict(hints or {}))
+        return self.scheduler.boot(entry.request(self.cloud, None, project), entry.names())
+
+    def delete(self, server: str) -> None:
+        """Remove a server, by name or id."""
+        self.cloud.delete(self.cloud.servers.find(server))
+
+    def save(self, path: File) -> None:
+        """Write the cloud as it is now, atomically: JSON if the suffix is `.json`, else YAML."""
+        save_cloud(self.cloud, Path(path))
+
+    def summarise(self, plan: Plan) -> Placed:
+        """Add the state of every host to some decisions."""
+        placed = Counter([server.host for server in plan.servers])
+        hosts = {
+            host.name: HostLoad(placed[host.name], host.num_instances, dict(host.capacity), dict(host.free))
+            for host in self.cloud.hosts
+        }
+        return Placed(*msgspec.structs.astuple(plan), hosts, self.scheduler.notes())  # type: ignore[call-arg]
+
+
+def plan(path: File, twin: Twin | None = None, *, seed: int = 0, **options: Unpack[PlanOptions]) -> Plan:
+    """What a template or a request list creates, and in what order. Needs no cloud, and changes none."""
+    document = Document(Path(path))
+    if not _is_request_list(document, options):
+        from scheduler.orchestration import plan_stack
+
+        return _as_plan(plan_stack(document, _stack_options(options, seed), twin.cloud if twin else None))
+    servers = []
+    for position, entry in enumerate(document.convert_bulk(RequestList).requests):
+        try:
+            flavor = None if entry.delete else entry.flavor_or(options.get("default_flavor"))
+        except BadInput as error:
+            raise error.at(document.where("requests", position)) from None
+        servers += [Decision(name, flavor, None) for name in entry.names()] if flavor else []
+    return Plan(servers)
+
+
+def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
+    if unknown := options.keys() - PlanOptions.__annotations__:
+        raise TypeError(f"unexpected arguments: {', '.join(sorted(unknown))}")
+    keys = document.top_keys()
+    if "requests" in keys:
+        if options.get("environments") or options.get("parameters"):
+            raise BadInput("a request list takes no environments or parameters", str(document.path))
+        return True
+    from scheduler.orchestration import is_template
+
+    if not is_template(document):
+        hint = next(filter(None, (did_you_mean(str(key), ["requests", "heat_template_version"]) for key in keys)), "")
+        raise BadInput(f"not a plan: it has neither heat_template_version nor requests{hint}", str(document.path))
+    return False
+
+
+def _stack_options(options: PlanOptions, seed: int) -> "StackOptions":
+    from scheduler.orchestration import StackOptions
+
+    template_dir = options.get("template_dir")
+    return StackOptions(
+        environments=[Path(path) for path in options.get("environments", ())],
+        parameters=options.get("parameters", {}),
+        default_flavor=options.get("default_flavor"),
+        template_dir=Path(template_dir) if template_dir else None,
+        project=options.get("project", DEFAULT_PROJECT),
+        seed=seed,
+    )
+
+
+def _as_plan(stack: "StackResult") -> Plan:
+    order = [Resource(path, kind) for path, kind in stack.order]
+    return Plan(stack.servers, stack.resources, stack.not_simulated, order, stack.outputs)

@@ -1,0 +1,49 @@
+"""The `dryfit` command. Each module is one command: parse, call the API, render."""
+
+import argparse
+import gc
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from scheduler.cli import place, plan
+from scheduler.errors import DryfitError, printable
+
+COMMANDS = (place, plan)
+INTERRUPTED, PIPE_CLOSED = 130, 141
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="dryfit",
+        description="An offline twin of OpenStack Nova's scheduler. It reads files, and changes no cloud.",
+        epilog="Exit status: 0 yes, 1 no, 2 bad input, 3 cannot tell.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        status: int = options.run(options)
+    except DryfitError as error:
+        print(f"dryfit: {error.label}: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
+    return status
+
+
+def main() -> int:
+    # Our matrices are too small to share out, and starting BLAS's threads takes longer than a small run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nearly all that a run builds lives until its end, so looking for cycles is wasted.
+    gc.set_threshold(1_000_000, 50, 100)
+    logging.basicConfig(format="dryfit: warning: %(message)s")
+    try:
+        return run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return PIPE_CLOSED
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over everything

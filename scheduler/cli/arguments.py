@@ -1,0 +1,117 @@
+"""The options that several commands share."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scheduler.errors import BadInput
+
+if TYPE_CHECKING:
+    from scheduler.api import PlanOptions, Twin
+
+    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+
+def add_command(
+    commands: "Commands", name: str, question: str, examples: str, run: Callable[[argparse.Namespace], int]
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=question,
+        description=question,
+        epilog=f"examples:\n{examples}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument("-f", "--format", choices=["table", "json", "csv"], default="table", help="default: table")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
+    return parser
+
+
+def add_cloud(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    group = parser.add_argument_group("the cloud")
+    group.add_argument("--cloud", type=Path, required=required, metavar="FILE", help="hosts, flavors and servers")
+    layered: dict[str, Any] = {"type": Path, "action": "append", "dest": "config", "default": []}
+    group.add_argument("--config-file", **layered, metavar="FILE", help="a nova.conf; repeat it, and later ones win")
+    group.add_argument("--config-dir", **layered, metavar="DIR", help="every *.conf in it, in alphabetical order")
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a plan")
+    many: dict[str, Any] = {"action": "append", "default": []}
+    group.add_argument("-e", "--environment", **many, type=Path, metavar="FILE", help="a Heat environment; repeatable")
+    group.add_argument("--parameter", **many, metavar="K=V", help="a template's parameter; repeatable")
+    group.add_argument("--parameter-file", **many, type=Path, metavar="FILE", help="parameters as YAML or JSON")
+    group.add_argument("--default-flavor", metavar="F", help="for servers whose plan names no size")
+    group.add_argument("--template-dir", type=Path, metavar="DIR", help="where templates named by URL are kept")
+    group.add_argument("--project", metavar="P", help="who asks (default: demo)")
+
+
+def add_request(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a request without a plan")
+    group.add_argument("--flavor", metavar="F", help="a name or an id")
+    group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
+    group.add_argument("--name", help="default: server")
+    group.add_argument("--image", metavar="I", help="a name or an id")
+    group.add_argument("--availability-zone", metavar="Z", help="ZONE, or ZONE:HOST to force a host")
+    group.add_argument("--host", help="a requested host; filters still apply")
+    group.add_argument("--boot-from-volume", action="store_true", default=None, help="take no root disk from the host")
+    group.add_argument("--hint", action="append", metavar="K=V", help="a scheduler hint, such as group=web; repeatable")
+
+
+def twin(options: argparse.Namespace) -> "Twin":
+    from scheduler.api import Twin
+
+    return Twin(options.cloud, options.config, seed=options.seed)
+
+
+def request(options: argparse.Namespace) -> dict[str, Any] | None:
+    """The arguments for `Twin.boot`, or None if the question is about a plan."""
+    names = ["flavor", "count", "name", "image", "availability_zone", "host", "boot_from_volume", "hint"]
+    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    if options.plan:
+        if given:
+            raise BadInput(f"--{next(iter(given)).replace('_', '-')} describes a request, and cannot go with a plan")
+        return None
+    if "flavor" not in given:
+        raise BadInput("give a plan, or a request with --flavor")
+    if options.environment or options.parameter or options.parameter_file:
+        raise BadInput("environments and parameters need a template")
+    given["hints"] = _pairs("--hint", given.pop("hint", []))
+    return given | ({"project": options.project} if options.project else {})
+
+
+def plan_options(options: argparse.Namespace) -> "PlanOptions":
+    from scheduler.sources.document import Document
+
+    parameters: dict[str, object] = {}
+    for path in options.parameter_file:
+        values = Document(path).as_heat_reads_it()
+        if not isinstance(values, dict | None):
+            raise BadInput("expected a mapping of parameter names to values", str(path))
+        parameters |= values or {}
+    # As in the OpenStack client, a lone --parameter may hold several, and a repeated name makes a list.
+    texts = options.parameter[0].split(";") if len(options.parameter) == 1 else options.parameter
+    parameters |= {key: each[0] if len(each) == 1 else each for key, each in _pairs("--parameter", texts).items()}
+    result: PlanOptions = {
+        "environments": options.environment,
+        "parameters": parameters,
+        "default_flavor": options.default_flavor,
+        "template_dir": options.template_dir,
+    }
+    if options.project:
+        result["project"] = options.project
+    return result
+
+
+def _pairs(option: str, texts: Iterable[str]) -> dict[str, list[str]]:
+    pairs = defaultdict(list)
+    for position, text in enumerate(texts, 1):
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise BadInput(f"{option} number {position} is not of the form KEY=VALUE")  # it may hold a password
+        pairs[key].append(value)
+    return pairs

@@ -1,0 +1,1 @@
+"""Nova's options, read from Nova's files into a private ConfigOpts."""

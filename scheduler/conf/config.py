@@ -1,0 +1,91 @@
+"""An operator's configuration files, layered as Nova layers them."""
+
+import logging
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from oslo_config import cfg
+
+from scheduler.conf.lines import Line, read_lines
+from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
+from scheduler.errors import BadInput, CannotTell, did_you_mean
+from scheduler.model.host import ComputeDefaults
+
+LOG = logging.getLogger(__name__)
+
+
+class _OfflineConfigOpts(cfg.ConfigOpts):
+    def _load_alternative_sources(self) -> None:
+        """`config_source` names URLs to fetch."""
+
+
+class Config:
+    """Later files win. A directory stands for its `*.conf` files in alphabetical order."""
+
+    def __init__(self, paths: Iterable[Path] = ()) -> None:
+        files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
+        self.lines: list[Line] = [line for file in files for line in read_lines(file)]
+        self.conf = _OfflineConfigOpts()
+        self._known = {group: set(names) for group, names in WITHOUT_EFFECT.items()}
+        try:
+            arguments = [f"--config-file={file}" for file in files]
+            self.conf(arguments, default_config_files=[], default_config_dirs=[], use_env=False)
+        except cfg.Error as error:
+            # Our own pass over the files has caught all else. The error's text could quote a password.
+            cause = f"the directory that this names cannot be read ({type(error).__name__})"
+            raise BadInput(cause, self.where("DEFAULT", "config_dir")) from None
+        if self.conf.config_source:
+            cause = "options are fetched from elsewhere; pass them as a file, and empty this option in a later one"
+            raise CannotTell(cause, self.where("DEFAULT", "config_source"))
+        self.register(OPTIONS)
+
+    def register(self, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
+        """Add options and read them at once, so that a bad value is reported before any work is done."""
+        for group, opts in options.items():
+            self.conf.register_opts(list(opts), None if group == "DEFAULT" else group)
+            self._known.setdefault(group, set()).update(opt.dest for opt in opts)
+        for group, opts in options.items():
+            for opt in opts:
+                self._check(group, opt)
+
+    def get(self, group: str, option: str) -> Any:
+        return self.conf[option] if group == "DEFAULT" else self.conf[group][option]
+
+    def where(self, group: str, option: str) -> str:
+        """The option's name, after the file and line that set it last."""
+        lines = [line for line in self.lines if (line.group, line.option) == (group, option)]
+        return f"{lines[-1]}: [{group}] {option}" if lines else f"[{group}] {option}"
+
+    def compute_defaults(self) -> ComputeDefaults:
+        conf = self.conf
+        return ComputeDefaults(
+            conf.cpu_allocation_ratio or conf.initial_cpu_allocation_ratio,
+            conf.ram_allocation_ratio or conf.initial_ram_allocation_ratio,
+            conf.disk_allocation_ratio or conf.initial_disk_allocation_ratio,
+            conf.reserved_host_cpus,
+            conf.reserved_host_memory_mb,
+            conf.reserved_host_disk_mb,
+        )
+
+    def warn_of_unknown_options(self) -> None:
+        """Nova ignores these silently. Call this after the plugins have registered theirs."""
+        for line in self.lines:
+            if line.group in WITHOUT_EFFECT and line.option not in self._known[line.group]:
+                homes = [group for group, names in self._known.items() if line.option in names]
+                hint = f"; it belongs in [{homes[0]}]" if homes else did_you_mean(line.option, self._known[line.group])
+                LOG.warning("%s: Nova ignores [%s] %s%s", line, line.group, line.option, hint)
+
+    def _check(self, group: str, opt: cfg.Opt) -> None:
+        try:
+            value = self.get(group, opt.dest)
+        except (cfg.Error, ValueError, RecursionError) as error:
+            cause = str(error).rpartition("is not valid: ")[2]
+            if opt.secret or "\\n" in cause or "\n" in cause:  # an indented line below joins the value
+                cause = "not a valid value; an indented line after an option is read as part of it"
+            elif "#" in cause:
+                cause += "; a comment cannot follow a value on its line"
+            raise BadInput(cause, self.where(group, opt.dest)) from None
+        if (value is None and opt.default is not None) or (isinstance(value, float) and not math.isfinite(value)):
+            raise BadInput("needs a value that Nova can compute with", self.where(group, opt.dest))

@@ -1,0 +1,54 @@
+"""Where each option stands in a configuration file, which oslo.config does not record."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from oslo_config import iniparser
+
+from scheduler.errors import BadInput
+
+
+class Line(NamedTuple):
+    """An assignment without its value, which may be a password."""
+
+    group: str
+    option: str
+    path: Path
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.number}"
+
+
+class _Recorder(iniparser.BaseParser):
+    def __init__(self, path: Path) -> None:
+        self.lines: list[Line] = []
+        self._path = path
+        self._group: str | None = None
+
+    def new_section(self, section: str) -> None:
+        self._group = section if section == "DEFAULT" else section.lower()
+
+    def assignment(self, key: str, value: list[str]) -> None:
+        number = self.lineno - len(value)  # the parser has read one line past the value
+        if self._group is None:
+            raise iniparser.ParseError("An option before the first [section]", number, "")
+        self.lines.append(Line(self._group, key, self._path, number))
+
+
+def read_lines(path: Path) -> list[Line]:
+    """Parse as Nova does, but keep the text of a bad line out of the error."""
+    recorder = _Recorder(path)
+    try:
+        with path.open(encoding="utf-8") as file:
+            lines = file.readlines()
+        if lines and lines[0].startswith("\ufeff"):
+            raise BadInput("starts with a byte-order mark, which Nova cannot read; save it without", f"{path}:1")
+        recorder.parse([*lines, ""])
+    except OSError as error:
+        raise BadInput(error.strerror or "cannot be read", str(path)) from None
+    except UnicodeDecodeError:
+        raise BadInput("not UTF-8 text, so Nova could not read it either", str(path)) from None
+    except iniparser.ParseError as error:
+        raise BadInput(f"{error.msg}; Nova would not start with this file", f"{path}:{error.lineno}") from None
+    return recorder.lines

@@ -1,0 +1,1 @@
+"""Nova's decision: admission, Placement, filters, weighers and the claim."""

@@ -1,0 +1,175 @@
+"""A stage is one step of the funnel. Those here run a filter for one wanted value, and cache what they can."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scheduler.engine.plugins import blame
+from scheduler.engine.pool import Pool
+from scheduler.model.candidates import Candidates, Mask
+from scheduler.model.cloud import Cloud
+from scheduler.model.host import HostState
+from scheduler.plugin import Checks, ColumnFilter, Filter, HostFilter, Requirement, StaticFilter
+
+PASSES, UNTRIED = 0, 1  # a higher verdict numbers a cause of failure
+
+
+class Cause(NamedTuple):
+    """Why some hosts fail a stage."""
+
+    hosts: int
+    code: str
+    message: str
+    example: str | None = None  # the host that the message is about, where it differs from host to host
+
+
+class Stage(ABC):
+    name: str
+    once_per_request = False
+    fixed: Mask | None = None  # which hosts of the whole cloud pass, if no boot can change that
+    is_barrier = False  # it matters which hosts reach it, so no later stage may be applied early
+
+    @abstractmethod
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        """The entries of hosts that are not `alive` mean nothing."""
+
+    @abstractmethod
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        """Why these hosts, which all fail, do so."""
+
+
+def filter_stage(rule: Filter[Any], wanted: Hashable, cloud: Cloud) -> Stage:
+    if isinstance(rule, StaticFilter):
+        return StaticStage(rule, wanted, cloud)
+    if isinstance(rule, HostFilter):
+        return HostStage(rule, wanted, cloud)
+    assert isinstance(rule, ColumnFilter)
+    return ColumnStage(rule, wanted)
+
+
+class _VerdictStage(Stage):
+    """Keeps a verdict for each host, and runs the filter only on hosts that reach it without one."""
+
+    def __init__(self, rule: Filter[Any], check: Callable[[HostState], Checks], cloud: Cloud) -> None:
+        self.name = rule.name
+        self.once_per_request = rule.once_per_request
+        self.is_barrier = True  # the filter may raise
+        self._rule, self._check, self._cloud = rule, check, cloud
+        self._verdicts = np.full(len(cloud.hosts), UNTRIED, np.int32)
+        self._numbers: dict[Hashable, int] = {}
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        verdicts = self._verdicts.take(pool.indices)
+        for slot in ((verdicts == UNTRIED) & alive).nonzero()[0].tolist():
+            host = self._cloud.hosts[pool.indices.item(slot)]
+            try:
+                verdicts[slot] = self._verdicts[host.index] = self._verdict(host)
+            except Exception as error:
+                raise blame(self._rule, error, host.name) from error
+        passing: Mask = verdicts == PASSES
+        return passing
+
+    def _verdict(self, host: HostState) -> int:
+        failure = self._first_failure(host)
+        if failure is None:
+            return PASSES
+        return self._numbers.setdefault(self._kind_of(failure), len(self._numbers) + UNTRIED + 1)
+
+    def _first_failure(self, host: HostState) -> Requirement | None:
+        for requirement in self._check(host):
+            if not requirement.holds:
+                return requirement
+        return None
+
+    def _tally(self, hosts: Candidates) -> Iterable[tuple[int, HostState, Requirement]]:
+        """For each kind of failure: how many hosts have it, the first of them, and its failed requirement."""
+        _, firsts, counts = np.unique(self._verdicts.take(hosts.indices), return_index=True, return_counts=True)
+        for index, count in zip(hosts.indices[firsts].tolist(), counts.tolist(), strict=True):
+            host = self._cloud.hosts[index]
+            if failure := self._first_failure(host):
+                yield count, host, failure
+
+    @abstractmethod
+    def _kind_of(self, failure: Requirement) -> Hashable: ...
+
+
+class StaticStage(_VerdictStage):
+    def __init__(self, rule: StaticFilter[Any], wanted: Hashable, cloud: Cloud) -> None:
+        super().__init__(rule, lambda host: rule.check(host.profile, wanted), cloud)
+        by_profile = np.array([self._try(host) for host in cloud.first_of_each_profile], np.int32)
+        self._verdicts = by_profile.take(cloud.profile_of)
+        if not (by_profile == UNTRIED).any():
+            self.fixed, self.is_barrier = self._verdicts == PASSES, False
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        return super().passes(pool, alive) if self.fixed is None else self.fixed.take(pool.indices)
+
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        return [Cause(count, failure.code, _message(failure)) for count, _, failure in self._tally(hosts)]
+
+    def _try(self, host: HostState) -> int:
+        try:
+            return self._verdict(host)
+        except Exception:
+            return UNTRIED  # Nova fails only if such a host gets this far; it is tried again then
+
+    def _kind_of(self, failure: Requirement) -> Hashable:
+        return _message(failure)
+
+
+class HostStage(_VerdictStage):
+    def __init__(self, rule: HostFilter[Any], wanted: Hashable, cloud: Cloud) -> None:
+        super().__init__(rule, lambda host: rule.check(host, wanted), cloud)
+        self._cursor = cloud.journal.end
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        journal = self._cloud.journal
+        self._verdicts[journal.since(self._cursor)] = UNTRIED
+        self._cursor = journal.end
+        return super().passes(pool, alive)
+
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        return [Cause(count, failure.code, _message(failure), host.name) for count, host, failure in self._tally(hosts)]
+
+    def _kind_of(self, failure: Requirement) -> Hashable:
+        return failure.code
+
+
+class ColumnStage(Stage):
+    is_barrier = True
+
+    def __init__(self, rule: ColumnFilter[Any], wanted: Hashable) -> None:
+        self.name = rule.name
+        self.once_per_request = rule.once_per_request
+        self._rule, self._wanted = rule, wanted
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        passing = alive.copy()
+        if hosts := pool.candidates(alive):
+            try:
+                for requirement in self._rule.check(hosts, self._wanted):
+                    passing[alive] &= requirement.holds
+            except Exception as error:
+                raise blame(self._rule, error) from error
+        return passing
+
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        causes, unexplained = [], np.ones(len(hosts), bool)
+        for requirement in self._rule.check(hosts, self._wanted):
+            failing = unexplained & np.logical_not(requirement.holds)
+            if count := int(np.count_nonzero(failing)):
+                first = int(failing.argmax())
+                varies = any(isinstance(value, np.ndarray) for value in requirement.values.values())
+                example = hosts.cloud.hosts[hosts.indices[first]].name if varies else None
+                causes.append(Cause(count, requirement.code, _message(requirement, first), example))
+                unexplained &= ~failing
+        return causes
+
+
+def _message(requirement: Requirement, position: int = 0) -> str:
+    values = requirement.values.items()
+    return requirement.message.format_map(
+        {name: value.item(position) if isinstance(value, np.ndarray) else value for name, value in values}
+    )

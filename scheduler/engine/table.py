@@ -1,0 +1,117 @@
+"""The numbers that change with every boot, as one matrix with a column for each host.
+
+Only one host changes between decisions, so its column is redone in plain Python and the rest is kept.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.model.cloud import Cloud
+from scheduler.model.host import HostState
+from scheduler.plugin import HostWeigher, Weigher
+
+Floats = NDArray[np.float64]
+Reader = Callable[[HostState], float]
+
+
+class Term:
+    """A weigher with its multiplier, and the bounds that its raw values are held to."""
+
+    def __init__(self, weigher: Weigher, cloud: Cloud) -> None:
+        by_profile = [weigher.multiplier(profile) for profile in cloud.profiles] or [0.0]
+        self.weigher = weigher
+        self.multiplier = by_profile[0]
+        # Only where aggregates make it differ from host to host.
+        self.multipliers = np.array(by_profile).take(cloud.profile_of) if len(set(by_profile)) > 1 else None
+        self.floor = -math.inf if weigher.minval is None else float(weigher.minval)
+        self.ceiling = math.inf if weigher.maxval is None else float(weigher.maxval)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What the matrix's rows hold, from the top. A weigher that cannot change the order of hosts has no row."""
+
+    fused: list[Term]  # one multiplier and a scale that starts at 0, so one matrix product sums them all
+    separate: list[Term]
+    resource_classes: list[str]  # Placement's free amounts
+
+
+class Table:
+    def __init__(self, cloud: Cloud, weighers: Sequence[HostWeigher]) -> None:
+        self._cloud = cloud
+        self._readers = {Term(weigher, cloud): _reader(weigher) for weigher in weighers}
+        self._cursor = 0
+        self._resource_classes: list[str] = []
+        self._varied: set[Term] = set()  # once seen to vary, always watched: I/O load comes and goes
+        self._build()
+
+    def include(self, resource_classes: Sequence[str]) -> None:
+        if missing := [name for name in resource_classes if name not in self._resource_classes]:
+            self._resource_classes += missing
+            self._build()
+
+    def free(self, resource_class: str) -> Floats:
+        row: Floats = self.matrix[self._resource_classes.index(resource_class) - len(self._resource_classes)]
+        return row
+
+    def refresh(self) -> None:
+        """Catch up with the cloud. This may replace `layout` and `matrix`."""
+        journal, hosts = self._cloud.journal, self._cloud.hosts
+        changed, self._cursor = journal.since(self._cursor).tolist(), journal.end
+        try:
+            for index in changed:
+                host = hosts[index]
+                for cells, resource_class in self._free_rows:
+                    cells[index] = host.free.get(resource_class, 0)
+                for cells, weigh, floor in self._weigher_rows:
+                    value = weigh(host)
+                    cells[index] = floor if value < floor else value
+                for weigh, value in self._constants:
+                    if weigh(host) != value:
+                        return self._build()
+        except Exception:
+            self._build()  # which notes where a weigher raises
+
+    def _build(self) -> None:
+        hosts = self._cloud.hosts
+        fused: dict[Term, Floats] = {}
+        separate: dict[Term, Floats] = {}
+        self._constants: list[tuple[Reader, float]] = []
+        for term, weigh in self._readers.items() if hosts else ():
+            values = np.array([_or_nan(weigh, host) for host in hosts])
+            plain = term.multipliers is None and not np.isnan(values).any()
+            if plain and not term.multiplier:
+                continue
+            if plain and term not in self._varied and (values == values[0]).all():
+                self._constants.append((weigh, values.item(0)))
+                continue
+            self._varied.add(term)
+            kind = fused if plain and (term.floor, term.ceiling) == (0, math.inf) else separate
+            kind[term] = values.clip(term.floor)
+
+        raw, classes = fused | separate, list(self._resource_classes)
+        rows = [*raw.values(), *([host.free.get(name, 0) for host in hosts] for name in classes)]
+        self.matrix: Floats = np.array(rows, float).reshape(len(rows), len(hosts))
+        self.layout = Layout(list(fused), list(separate), classes)
+        cells: list[Any] = [row.data for row in self.matrix]  # a memoryview stores one number faster than NumPy
+        self._weigher_rows = [(row, self._readers[term], term.floor) for row, term in zip(cells, raw, strict=False)]
+        self._free_rows = list(zip(cells[len(raw) :], classes, strict=True))
+        self._cursor = self._cloud.journal.end
+
+
+def _reader(weigher: HostWeigher) -> Reader:
+    ceiling = weigher.maxval
+    return weigher.weigh if ceiling is None else lambda host: min(weigher.weigh(host), ceiling)
+
+
+def _or_nan(weigh: Reader, host: HostState) -> float:
+    """A weigher's exception matters only if this host is ever weighed; it is raised again then."""
+    try:
+        return float(weigh(host))
+    except Exception:
+        return math.nan

@@ -1,0 +1,90 @@
+"""Nova's arithmetic for weights, and the order of hosts that follows from them."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from random import Random
+
+import numpy as np
+
+from scheduler.engine.plugins import blame
+from scheduler.engine.pool import Pool
+from scheduler.engine.table import Floats, Layout, Term
+from scheduler.model.candidates import Mask
+from scheduler.plugin import ColumnWeigher, HostWeigher
+
+TIE = 1e-9
+
+
+def highest(values: Floats, alive: Mask) -> float:
+    """The overall best is usually alive, and finding it is several times quicker than a masked maximum."""
+    slot = values.argmax()
+    if not alive[slot]:
+        values = values[alive]
+        slot = values.argmax()
+    return float(values.item(slot))
+
+
+def weigh(pool: Pool, layout: Layout, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
+    """Weights of the pool's hosts, less a constant. Scales are set by the `alive` ones; the others mean nothing."""
+    scales = []
+    for term, raw in zip(layout.fused, pool.raw, strict=False):
+        top = highest(raw, alive)
+        scales.append(term.multiplier / top if top else 0.0)
+    weights: Floats = np.dot(scales, pool.fused)[:-1]
+    if (layout.separate or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
+        for term, raw in zip(layout.separate, pool.raw[len(scales) :], strict=True):
+            weights += share(term, raw, pool, alive)
+        for term, wanted in for_request:
+            weights += share(term, _column(term, wanted, pool, alive), pool, alive)
+    return weights
+
+
+def share(term: Term, raw: Floats, pool: Pool, alive: Mask) -> Floats | float:
+    """One weigher's part of each weight: its raw values scaled to 0..1, times its multiplier."""
+    weigher, top = term.weigher, highest(raw, alive)
+    if math.isnan(top):
+        _raise_again(term, pool, alive & np.isnan(raw))
+    low = -highest(-raw, alive) if weigher.minval is None else weigher.minval
+    high = top if weigher.maxval is None else weigher.maxval
+    if low == high:
+        return 0.0
+    multiplier = term.multiplier if term.multipliers is None else term.multipliers.take(pool.indices)
+    return (raw - low) * (multiplier / (high - low))
+
+
+def _column(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> Floats:
+    weigher, raw = term.weigher, np.zeros(len(alive))
+    assert isinstance(weigher, ColumnWeigher)
+    try:
+        raw[alive] = weigher.weigh(pool.candidates(alive), wanted)
+    except Exception as error:
+        raise blame(weigher, error) from error
+    return raw if weigher.minval is weigher.maxval is None else raw.clip(term.floor, term.ceiling)
+
+
+def _raise_again(term: Term, pool: Pool, broken: Mask) -> None:
+    host = next(iter(pool.candidates(broken)))
+    try:
+        if isinstance(term.weigher, HostWeigher):
+            float(term.weigher.weigh(host))
+        raise ValueError("the weight is not a number")
+    except Exception as error:
+        raise blame(term.weigher, error, host.name) from error
+
+
+def best(weights: Floats, among: Mask) -> Mask:
+    """The hosts that tie for first place."""
+    return (weights >= highest(weights, among) - TIE) & among
+
+
+def ranked(weights: Floats, among: Mask, shuffle: Random | None = None) -> Iterator[int]:
+    """Slots from best to worst, found as they are asked for. Ties go by file order, or at the top by `shuffle`."""
+    left = among.copy()
+    while left.any():
+        slots = best(weights, left).nonzero()[0]
+        left[slots] = False
+        order = slots.tolist()
+        if shuffle:
+            shuffle.shuffle(order)
+            shuffle = None
+        yield from order

@@ -1,0 +1,1 @@
+"""Hosts, flavors, requests and the cloud that holds them."""

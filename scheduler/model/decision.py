@@ -1,0 +1,14 @@
+"""The answer for one server."""
+
+from msgspec import Struct
+
+
+class Decision(Struct, omit_defaults=True, gc=False):
+    name: str
+    flavor: str
+    host: str | None
+    reason: str | None = None  # why there is no host
+    id: str | None = None  # given only when another server already had the name
+    tied: int = 0  # other hosts that were as good; real Nova may pick any of them
+    resource: str | None = None  # the path of the stack resource that asked for the server
+    deleted: bool = False  # by a later entry of the same plan

@@ -1,0 +1,25 @@
+"""A server that runs on a host."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from scheduler.model.catalog import Record
+from scheduler.model.host import HostState
+from scheduler.model.request import Request
+
+
+class Usage(Record, frozen=True):
+    """What a server really uses, as opposed to what it is allocated."""
+
+    vcpus: Annotated[float, Meta(ge=0)] | None = None
+    memory_mb: Annotated[float, Meta(ge=0)] | None = None
+
+
+class Server(Struct, eq=False):
+    name: str
+    id: str | None
+    host: HostState
+    request: Request
+    metadata: dict[str, str] | None = None
+    usage: Usage | None = None

@@ -1,0 +1,130 @@
+"""The whole contract for filters and weighers.
+
+A rule sees a request only through its own `wants`, and its results are cached by what that returns, so a cache key
+cannot be incomplete. A filter yields requirements: deciding reads their conditions, explaining fills in their messages.
+
+Raise `Crash` where Nova would raise, and `CannotTell` where the data that the rule needs is unknown.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from numpy.typing import ArrayLike
+from oslo_config import cfg
+
+from scheduler.errors import CannotTell, Crash
+from scheduler.model.candidates import Candidates, Mask
+from scheduler.model.catalog import key_of
+from scheduler.model.host import HostState, Profile
+from scheduler.model.request import Request
+
+__all__ = [
+    "Candidates",
+    "CannotTell",
+    "Checks",
+    "ColumnFilter",
+    "ColumnWeigher",
+    "Crash",
+    "HostFilter",
+    "HostState",
+    "HostWeigher",
+    "Profile",
+    "Request",
+    "StaticFilter",
+    "key_of",
+    "require",
+]
+
+Wanted = TypeVar("Wanted", bound=Hashable)
+
+
+class Requirement(NamedTuple):
+    holds: bool | Mask
+    code: str
+    message: str
+    values: dict[str, Any]
+
+
+Checks = Iterator[Requirement]
+
+
+def require(holds: bool | Mask, code: str, message: str, /, **values: Any) -> Requirement:
+    """`code` names the kind of failure for good. `message` is a `str.format` template, filled in only on failure."""
+    return Requirement(holds, code, message, values)
+
+
+class Plugin:
+    options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {}  # options of its own, by group
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self.conf = conf
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+
+class Filter(Plugin, ABC, Generic[Wanted]):
+    once_per_request = False  # in a request for several servers, run only for the first
+
+    @abstractmethod
+    def wants(self, request: Request) -> Wanted | None:
+        """All that `check` needs from the request, or None if every host passes."""
+
+
+class StaticFilter(Filter[Wanted]):
+    """Reads only what boots do not change. Runs once for each kind of host, and costs nothing after that."""
+
+    @abstractmethod
+    def check(self, profile: Profile, wanted: Wanted, /) -> Checks: ...
+
+
+class HostFilter(Filter[Wanted]):
+    """Reads one host and its usage. Runs again for a host only after that host has changed."""
+
+    @abstractmethod
+    def check(self, host: HostState, wanted: Wanted, /) -> Checks: ...
+
+
+class ColumnFilter(Filter[Wanted]):
+    """Reads all candidates at once, at every decision. Conditions and values may be arrays, one entry a host."""
+
+    @abstractmethod
+    def check(self, hosts: Candidates, wanted: Wanted, /) -> Checks: ...
+
+
+class Weigher(Plugin, ABC):
+    """Raw values are clamped to `minval` and `maxval`, scaled to 0..1 over the candidates, then multiplied."""
+
+    multiplier_key: ClassVar[str]  # the aggregate key, and by default the option in [filter_scheduler]
+    minval: float | None = None
+    maxval: float | None = None
+
+    def configured_multiplier(self) -> float:
+        return float(self.conf.filter_scheduler[self.multiplier_key])
+
+    def multiplier(self, profile: Profile) -> float:
+        """The lowest that the host's aggregates set. One value that is not a number voids them all, as in Nova."""
+        try:
+            return min(map(float, profile.aggregate_values(self.multiplier_key)))
+        except ValueError:
+            return self.configured_multiplier()
+
+
+class HostWeigher(Weigher):
+    """Weighs a host whatever the request. Runs again for a host only after that host has changed."""
+
+    @abstractmethod
+    def weigh(self, host: HostState, /) -> float: ...
+
+
+class ColumnWeigher(Weigher, Generic[Wanted]):
+    """Weighs all candidates at once for one request, at every decision."""
+
+    @abstractmethod
+    def wants(self, request: Request) -> Wanted | None:
+        """All that `weigh` needs from the request, or None if every host weighs 0."""
+
+    @abstractmethod
+    def weigh(self, hosts: Candidates, wanted: Wanted, /) -> ArrayLike: ...

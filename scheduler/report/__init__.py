@@ -1,0 +1,1 @@
+"""Results as tables, JSON and CSV. Nothing here decides anything."""

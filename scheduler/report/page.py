@@ -1,0 +1,65 @@
+"""Text for a terminal: paragraphs and tables, in which users' text stays text."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from scheduler.errors import printable
+from scheduler.model.host_ranges import fold
+
+MAX_ROWS = 15
+
+
+class Page:
+    def __init__(self, width: int, colour: bool) -> None:
+        self._file = io.StringIO()
+        self._console = Console(file=self._file, width=width, force_terminal=colour, highlight=False, emoji=False)
+
+    def __str__(self) -> str:
+        return "".join(f"{line.rstrip()}\n" for line in self._file.getvalue().strip("\n").splitlines())
+
+    def heading(self, text: str, style: str = "bold") -> None:
+        self._console.print()
+        self.say(text, style)
+
+    def say(self, text: str, style: str = "", indent: int = 0) -> None:
+        self._console.print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
+
+    def table(self, headers: Sequence[str], rows: Sequence[Sequence[object]], limit: int = MAX_ROWS) -> None:
+        """Columns of numbers are set right, and a column with nothing in it is left out."""
+        shown = rows[:limit]
+        used = [at for at in range(len(headers)) if any(row[at] not in (None, "") for row in shown)]
+        columns = [
+            Column(Text(printable(headers[at])), justify="right" if isinstance(shown[0][at], int) else "left")
+            for at in used
+        ]
+        table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+        for column in columns:
+            column.overflow = "fold"
+        for row in shown:
+            table.add_row(*(Text(_cell(row[at])) for at in used))
+        self._console.print()
+        self._console.print(table)
+        self.more(len(rows) - limit, "row")
+
+    def more(self, count: int, noun: str) -> None:
+        if count > 0:
+            self.say(f"... and {counted(count, f'more {noun}')}; -f json has them all.", "dim")
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], limit: int = 4) -> str:
+    """A few names, with runs folded into ranges."""
+    patterns = fold(names)
+    return ", ".join(patterns[:limit]) + (", ..." if len(patterns) > limit else "")

@@ -1,0 +1,81 @@
+"""The answer of `place`, for a person."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from scheduler.model.decision import Decision
+from scheduler.model.results import HostLoad, Placed
+from scheduler.report.page import Page, counted, listed
+from scheduler.report.plan import not_simulated
+
+MAX_LISTED = 40
+MAX_REASONS = 8
+
+
+def show_placed(page: Page, result: Placed) -> None:
+    placed = [server for server in result.servers if server.host]
+    refused = [server for server in result.servers if not server.host]
+    hosts = f" on {counted(len({server.host for server in placed}), 'host')}" if placed else ""
+    share = f"{len(placed):,} of " if refused else ""
+    page.heading(f"Placed {share}{counted(len(result.servers), 'server')}{hosts}.", "bold red" if refused else "bold")
+    if len(placed) > MAX_LISTED:
+        _by_flavor(page, result.servers)
+        _by_host(page, placed, result.hosts)
+    elif placed:
+        rows = [(server.name, server.flavor, server.host, _note(server)) for server in placed]
+        page.table(["SERVER", "FLAVOR", "HOST", "NOTE"], rows, MAX_LISTED)
+    _refusals(page, refused)
+    if tied := sum(bool(server.tied) for server in placed):
+        ties = f"For {counted(tied, 'server')}, other hosts were as good."
+        page.heading(f"{ties} Real Nova may pick any of them.", "dim")
+    for note in result.notes:
+        page.heading(note, "dim")
+    not_simulated(page, result)
+
+
+def _note(server: Decision) -> str:
+    tied = f"tied with {counted(server.tied, 'other host')}" if server.tied else ""
+    return ", ".join(filter(None, [tied, "deleted later" if server.deleted else ""]))
+
+
+def _by_flavor(page: Page, servers: Sequence[Decision]) -> None:
+    landed: defaultdict[str, Counter[str | None]] = defaultdict(Counter)
+    for server in servers:
+        landed[server.flavor][server.host] += 1
+    rows = [
+        (flavor, hosts.total() - hosts[None], len(hosts.keys() - {None}), hosts[None])
+        for flavor, hosts in sorted(landed.items(), key=lambda item: -item[1].total())
+    ]
+    page.table(["FLAVOR", "PLACED", "HOSTS", "NOT PLACED"], rows)
+
+
+def _by_host(page: Page, placed: Sequence[Decision], loads: dict[str, HostLoad]) -> None:
+    """Hosts that end up alike share a row; the busiest come first."""
+    flavors: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    for server in placed:
+        if not server.deleted:
+            flavors[server.host][server.flavor] += 1
+    alike: defaultdict[tuple[int, str, str, str, str], list[str]] = defaultdict(list)
+    for name, load in loads.items():
+        if mix := flavors.get(name):
+            common = sorted(mix.items(), key=lambda item: (-item[1], item[0]))
+            text = ", ".join(f"{count} x {flavor}" for flavor, count in common[:3]) + (", ..." if common[3:] else "")
+            alike[mix.total(), text, _full(load, "VCPU"), _full(load, "MEMORY_MB"), _full(load, "DISK_GB")].append(name)
+    rows = [(listed(names, 2), len(names), *key) for key, names in sorted(alike.items(), key=lambda item: -item[0][0])]
+    if rows:
+        page.table(["HOSTS", "COUNT", "NEW ON EACH", "FLAVORS", "VCPU", "MEMORY", "DISK"], rows)
+
+
+def _full(load: HostLoad, resource_class: str) -> str:
+    capacity = load.capacity.get(resource_class)
+    return f"{1 - load.free[resource_class] / capacity:.0%}" if capacity else "-"
+
+
+def _refusals(page: Page, refused: Sequence[Decision]) -> None:
+    names: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for server in refused:
+        names[server.flavor, server.reason or ""].append(server.name)
+    for (flavor, reason), servers in list(names.items())[:MAX_REASONS]:
+        page.heading(f"Not placed: {listed(servers)} ({len(servers):,} x {flavor})", "red")
+        page.say(reason, indent=2)
+    page.more(len(names) - MAX_REASONS, "reason")

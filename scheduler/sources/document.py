@@ -1,0 +1,153 @@
+"""A YAML or JSON file, and errors that point into it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from scheduler.errors import BadInput, did_you_mean
+from scheduler.sources import yaml_tree
+
+MAX_FILE_BYTES = 512 * 2**20
+
+T = TypeVar("T")
+Steps = Sequence[str | int]
+
+
+class Document:
+    """The suffix `.json` means JSON; anything else is YAML. No error quotes more of the file than a key."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._is_json = path.suffix.lower() == ".json"
+        with self._reading(), path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+            if len(data) > MAX_FILE_BYTES:
+                raise BadInput(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB", str(path))
+            self._text = data.decode(json.detect_encoding(data))
+
+    def top_keys(self) -> list[str]:
+        """The sections of the file, which tell what kind of file it is."""
+        if self._is_json:
+            try:
+                return list(msgspec.json.decode(self._text, type=dict[str, msgspec.Raw]))
+            except (msgspec.MsgspecError, RecursionError):
+                pass  # the reader below says what is wrong, and on which line
+        tree, _ = self._text_tree
+        return list(tree) if isinstance(tree, dict) else []
+
+    def as_heat_reads_it(self) -> Any:
+        """Plain values typed by YAML's rules. Dates stay text, and the last of two equal keys wins."""
+        with self._reading():
+            if self._is_json:
+                return json.loads(self._text)
+            return yaml_tree.TreeBuilder(self._text, yaml_tree.as_typed).build()
+
+    def convert(self, schema: type[T]) -> T:
+        """Validate against `schema`, which alone decides what is a number: other scalars stay as typed."""
+        tree, duplicate = self._text_tree
+        with self._reading():
+            if duplicate:
+                raise duplicate
+        try:
+            return msgspec.convert(tree, schema, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._explain(error, schema) from None
+
+    def convert_bulk(self, schema: type[T]) -> T:
+        """`convert` for long lists. Well-typed JSON is decoded in one pass, which does not see repeated keys."""
+        if self._is_json:
+            try:
+                return msgspec.json.decode(self._text, type=schema)
+            except (msgspec.MsgspecError, RecursionError):
+                pass
+        return self.convert(schema)
+
+    def where(self, *path: str | int) -> str:
+        """`file:line: a.b[0].c`. This reads the file again, so call it only for an error."""
+        line = yaml_tree.line_of(self._text, path)
+        dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+        return f"{self.path}{f':{line}' if line else ''}{f': {dotted}' if dotted else ''}"
+
+    @cached_property
+    def _text_tree(self) -> tuple[Any, Exception | None]:
+        with self._reading():
+            if self._is_json:
+                return json.loads(self._text, parse_int=str, parse_float=str, object_pairs_hook=self._json_object), None
+            builder = yaml_tree.TreeBuilder(self._text, yaml_tree.as_text)
+            return builder.build(), builder.duplicate
+
+    def _json_object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = {key: str(value).lower() if type(value) is bool else value for key, value in pairs}
+        if len(found) < len(pairs):
+            keys = [key for key, _ in pairs]
+            repeated = next(key for key in found if keys.count(key) > 1)
+            owner = f" in {found['name']!r}" if "name" in found else ""
+            raise BadInput(f"the key {repeated!r} is given twice{owner}", str(self.path))
+        return found
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise BadInput(error.strerror or "cannot be read", str(self.path)) from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadInput("not UTF-8 text; save the file as UTF-8", f"{self.path}:{line}") from None
+        except json.JSONDecodeError as error:
+            raise BadInput(f"not valid JSON: {error.msg}", f"{self.path}:{error.lineno}:{error.colno}") from None
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            place = f":{mark.line + 1}:{mark.column + 1}" if mark else ""
+            raise BadInput(", ".join(filter(None, [error.context, error.problem])), f"{self.path}{place}") from None
+        except yaml.reader.ReaderError as error:
+            raise BadInput(f"not YAML text: {error.reason}", str(self.path)) from None
+        except RecursionError:
+            raise BadInput("nested too deeply", str(self.path)) from None
+
+    def _explain(self, error: msgspec.ValidationError, schema: type) -> BadInput:
+        cause, _, location = str(error).partition(" - at `")
+        path: list[str | int] = [key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", location)]
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
+            hint = did_you_mean(unknown[1], _keys_at(schema, path))
+            return BadInput(f"unknown key {unknown[1]!r}{hint}", self.where(*path, unknown[1]))
+        if missing := re.fullmatch(r"Object missing required field `(.*)`", cause):
+            return BadInput(f"the key {missing[1]!r} is missing", self.where(*path))
+        cause = re.sub(r"`([\w |]+)`", lambda types: _in_words(types[1]), cause.replace("enum value", "choice"))
+        return BadInput(cause[0].lower() + cause[1:], self.where(*path))
+
+
+_TYPE_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "float": "a number",
+    "int": "a whole number",
+    "null": "nothing",
+    "object": "a mapping",
+    "str": "text",
+}
+
+
+def _in_words(types: str) -> str:
+    return " or ".join(_TYPE_WORDS.get(name, name) for name in types.removesuffix(" | null").split(" | "))
+
+
+def _keys_at(schema: type, path: Steps) -> list[str]:
+    """The keys that `schema` allows in the mapping at `path`."""
+    node: Any = msgspec.inspect.type_info(schema)
+    for step in [*path, None]:
+        while not isinstance(node, msgspec.inspect.StructType):
+            if isinstance(node, msgspec.inspect.UnionType):
+                node = next(t for t in node.types if hasattr(t, "fields") or hasattr(t, "item_type"))
+            else:
+                node = getattr(node, "item_type", None) or node.value_type
+        if isinstance(step, str):
+            node = next(field.type for field in node.fields if field.name == step)
+    return [field.name for field in node.fields]

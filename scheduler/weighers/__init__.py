@@ -1,0 +1,1 @@
+"""Nova's weighers, under Nova's module and class names."""
