@@ -80,7 +80,9 @@ class Config:
     def _check(self, group: str, opt: cfg.Opt) -> None:
         try:
             value = self.get(group, opt.dest)
-        except (cfg.Error, ValueError, RecursionError) as error:
+        except cfg.NoSuchOptError:
+            raise BadInput("`$` substitutes an option that dryfit does not read", self.where(group, opt.dest)) from None
+        except (cfg.Error, ValueError) as error:
             cause = str(error).rpartition("is not valid: ")[2]
             if opt.secret or "\\n" in cause or "\n" in cause:  # an indented line below joins the value
                 cause = "not a valid value; an indented line after an option is read as part of it"

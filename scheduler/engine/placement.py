@@ -75,6 +75,7 @@ class Capacity(Stage):
     """What is allocated, plus the demand, is at most (total - reserved) x ratio."""
 
     name = PLACEMENT
+    once_per_request = True
 
     def __init__(self, demand: Demand, table: Table) -> None:
         self._table = table

@@ -46,7 +46,7 @@ def _filters(config: Config) -> list[Filter[Any]]:
             raise BadInput(f"{name} is not among available_filters, so Nova's scheduler would not start", where)
         if name not in available:
             raise BadInput(f"there is no filter {name!r}{did_you_mean(name, available)}", where)
-    return [_create(config, FILTERS, name, Filter, where) for name in options.enabled_filters]
+    return [_create(config, FILTERS, name, Filter, where) for name in options.enabled_filters]  # type: ignore[type-abstract]
 
 
 def _weighers(config: Config) -> list[Weigher]:
@@ -55,7 +55,7 @@ def _weighers(config: Config) -> list[Weigher]:
     built_in = [name for path, name in paths.items() if path.startswith("nova.")]
     names = _resolve(config, "weight_classes", paths, {ALL_WEIGHERS: built_in})
     where = config.where("filter_scheduler", "weight_classes")
-    return [_create(config, WEIGHERS, name, Weigher, where) for name in names]  # type: ignore[type-abstract]
+    return [_create(config, WEIGHERS, name, Weigher, where) for name in names]
 
 
 def _resolve(config: Config, option: str, paths: dict[str, str], sets: dict[str, Iterable[str]]) -> list[str]:

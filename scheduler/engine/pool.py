@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.engine.table import Floats, Layout, Table
+from scheduler.engine.table import Floats, Layout, Table, Term
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.cloud import Cloud
 
@@ -10,18 +10,21 @@ from scheduler.model.cloud import Cloud
 class Pool:
     """Masks and weights during a decision have one entry for each host of the pool, in the cloud file's order."""
 
-    layout: Layout | None = None
     free: dict[str, Floats]
-    raw: list[Floats]  # a row for each of the layout's weighers
     fused: Floats
+    fused_rows: list[tuple[float, Floats]]  # a multiplier and its raw values
+    separate_rows: list[tuple[Term, Floats]]
 
     def __init__(self, cloud: Cloud, table: Table, members: Mask) -> None:
         self.cloud = cloud
         self.indices = members.nonzero()[0]
+        self.hosts = list(Candidates(cloud, self.indices))
         self.everyone: Mask = np.ones(len(self.indices), bool)
         self._table = table
         self._journal = cloud.journal
+        self._layout: Layout | None = None
         self._cursor = 0
+        self._most_patched = len(self.indices) // 3  # past this many changes, a fresh copy is quicker
         # Changes to other hosts go to one spare column, which is quicker than sorting them out.
         self._slot_of = np.full(len(members), len(self.indices))
         self._slot_of[self.indices] = np.arange(len(self.indices))
@@ -29,25 +32,25 @@ class Pool:
     def candidates(self, alive: Mask) -> Candidates:
         return Candidates(self.cloud, self.indices[alive])
 
-    def sync(self) -> Layout:
+    def sync(self) -> None:
         """Copy in what has changed since the pool was last used."""
         table, journal = self._table, self._journal
         table.refresh()
-        if self.layout is not table.layout:
+        if self._layout is not table.layout:
             self._lay_out(table.layout)
-        elif journal.end - self._cursor > len(self.indices) // 2:
-            self._block[:, :-1] = table.matrix.take(self.indices, axis=1)
+        elif journal.end - self._cursor > self._most_patched:
+            self._block[:, :-1] = table.matrix.take(self.indices, 1)
         else:
             changed = journal.since(self._cursor)
-            self._block[:, self._slot_of.take(changed)] = table.matrix.take(changed, axis=1)
+            self._block[:, self._slot_of[changed]] = table.matrix.take(changed, 1)
         self._cursor = journal.end
-        return table.layout
 
     def _lay_out(self, layout: Layout) -> None:
-        self.layout = layout
+        self._layout = layout
         self._block = np.zeros((len(self._table.matrix), len(self.indices) + 1))
-        self._block[:, :-1] = self._table.matrix.take(self.indices, axis=1)
-        rows, weighers = list(self._block[:, :-1]), len(layout.fused) + len(layout.separate)
+        self._block[:, :-1] = self._table.matrix.take(self.indices, 1)
         self.fused = self._block[: len(layout.fused)]  # with the spare column, so that it is contiguous
-        self.raw = rows[:weighers]
-        self.free = dict(zip(layout.resource_classes, rows[weighers:], strict=True))
+        rows = iter(self._block[:, :-1])
+        self.fused_rows = [(term.multiplier, next(rows)) for term in layout.fused]
+        self.separate_rows = [(term, next(rows)) for term in layout.separate]
+        self.free = {name: next(rows) for name in layout.resource_classes}

@@ -19,12 +19,13 @@ def removal(stage: Stage, hosts: Candidates) -> str:
     return f"{stage.name} removed {len(hosts)} ({'; '.join(texts)})"
 
 
-def no_valid_host(hosts: int, demand: Demand, removals: Iterable[str], member: int, count: int) -> str:
-    amounts = ", ".join([f"{amount} {resource_class}" for resource_class, amount in demand])
-    which = f" for server {member + 1} of {count}, so none is placed" if count > 1 else ""
+def no_valid_host(hosts: int, demand: Demand, removals: Iterable[str], fitted: tuple[int, int] | None) -> str:
+    """`fitted` is how many of how many servers found a host, if the request got past its first."""
     if not hosts:
-        return f"No valid host{which}: the cloud has no hosts."
-    return f"No valid host{which}. Asked for {amounts}. Of {hosts} host{'s' * (hosts > 1)}: {', then '.join(removals)}."
+        return "No valid host: the cloud has no hosts."
+    verdict = "Only {} of the {} servers fit, so none is placed".format(*fitted) if fitted else "No valid host"
+    amounts = ", ".join([f"{amount} {resource_class}" for resource_class, amount in demand])
+    return f"{verdict}. Asked for {amounts}. Of {hosts} host{'s' * (hosts > 1)}: {', then '.join(removals)}."
 
 
 def _with_each_code(causes: list[Cause]) -> list[Cause]:

@@ -33,7 +33,8 @@ class Scheduler:
         except Refusal as refusal:
             return [Decision(name, flavor, None, str(refusal)) for name in names]
         decisions = []
-        for name, (host, tied) in zip(names, selections, strict=True):
+        for position, (host, tied) in enumerate(selections):
+            name = names[position]
             server_id = cloud.servers.new_id(name) if name in cloud.servers else None
             cloud.add(Server(name, server_id, host, pipeline.request))
             if host.failed_builds:

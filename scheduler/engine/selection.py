@@ -1,6 +1,6 @@
 """Choosing hosts for the servers of one request: filter, weigh, pick, and again for the next."""
 
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 import numpy as np
@@ -9,7 +9,6 @@ from scheduler.conf.config import Config
 from scheduler.engine import reasons, weighing
 from scheduler.engine.pipeline import Pipeline
 from scheduler.engine.stages import Stage
-from scheduler.engine.table import Floats
 from scheduler.errors import Refusal
 from scheduler.model.candidates import Mask
 from scheduler.model.cloud import Cloud
@@ -27,56 +26,66 @@ class Selector:
 
     def select(self, pipeline: Pipeline, count: int) -> list[Selection]:
         """A host for each of `count` servers, or a `Refusal`. Either way the cloud is left as it was."""
-        cloud, pool, request = self._cloud, pipeline.pool, pipeline.request
-        selections: list[Selection] = []
-        held: list[HostState] = []
+        pool = pipeline.pool
+        pool.sync()
         passed: dict[Stage, Mask] = {}
         alive = pool.everyone
+        for stage in pipeline.live:
+            passed[stage] = passes = stage.passes(pool, alive)
+            alive = passes if alive is pool.everyone else alive & passes
+        if not _any(alive):
+            raise Refusal(self._reason(pipeline, passed))
+        selections = [self._pick(pipeline, alive, alive)]
+        if count > 1:
+            self._select_more(pipeline, count, selections, passed, alive)
+        return selections
+
+    def _select_more(
+        self, pipeline: Pipeline, count: int, selections: list[Selection], passed: dict[Stage, Mask], alive: Mask
+    ) -> None:
+        """Nova asks Placement once. A host that has since filled up is still filtered and weighed with the rest."""
+        cloud, pool, request = self._cloud, pipeline.pool, pipeline.request
+        again = [stage for stage in pipeline.live if not stage.once_per_request]
+        held = []
         try:
-            for member in range(count):
-                layout, has_room = pool.sync(), None
-                for stage in pipeline.live:
-                    if member and stage is pipeline.capacity:
-                        # Nova asks Placement once. A host that has filled up since is still filtered and weighed,
-                        # and drops out only when its claim fails.
-                        passed[stage] = has_room = stage.passes(pool, alive)
-                    elif not member:
-                        passed[stage] = stage.passes(pool, alive)
-                        alive = alive & passed[stage]
-                    elif not stage.once_per_request:
-                        passes = stage.passes(pool, alive)
-                        passed[stage] = passed[stage] & (passes | ~alive)
-                        alive = alive & passes
-                usable = alive if has_room is None else alive & has_room
-                if not np.count_nonzero(usable):
-                    raise Refusal(self._reason(pipeline, passed, member, count))
-                slot, tied = self._pick(weighing.weigh(pool, layout, alive, pipeline.weighers), alive, usable)
-                host = cloud.hosts[pool.indices.item(slot)]
-                selections.append((host, tied))
-                if member + 1 < count:
-                    cloud.count(host, request, request.building, 1)
-                    held.append(host)
+            while len(selections) < count:
+                held.append(selections[-1][0])
+                cloud.count(held[-1], request, request.building, 1)
+                pool.sync()
+                for stage in again:
+                    passes = stage.passes(pool, alive)
+                    passed[stage] = passed[stage] & (passes >= alive)  # only hosts that it saw can fail it
+                    alive = alive & passes
+                passed[pipeline.capacity] = has_room = pipeline.capacity.passes(pool, alive)
+                if not _any(usable := alive & has_room):
+                    raise Refusal(self._reason(pipeline, passed, fitted=(len(selections), count)))
+                selections.append(self._pick(pipeline, alive, usable))
         finally:
             for host in held:
                 cloud.count(host, request, request.building, -1)
-        return selections
 
-    def _pick(self, weights: Floats, alive: Mask, usable: Mask) -> tuple[int, int]:
-        best = weighing.best(weights, usable)
-        slot = int(best.argmax())
-        if self._subset_size > 1 or self._shuffle:
+    def _pick(self, pipeline: Pipeline, alive: Mask, usable: Mask) -> Selection:
+        weights = weighing.weigh(pipeline.pool, alive, pipeline.weighers)
+        if self._subset_size == 1 and not self._shuffle:
+            best = weighing.best(weights, usable)
+            slot, tied = best.item(0), len(best)
+        else:
             order = weighing.ranked(weights, alive, self._shuffle)
             subset = list(islice(order, self._subset_size))
-            drawn = self._random.choice(subset)
-            slot = next(slot for slots in ([drawn], subset, order) for slot in slots if usable[slot])
-            best = usable & (abs(weights - weights[slot]) <= weighing.TIE)
-        return slot, int(np.count_nonzero(best)) - 1
+            slot = next(slot for slot in chain([self._random.choice(subset)], subset, order) if usable[slot])
+            tied = int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE)))
+        return pipeline.pool.hosts[slot], tied - 1
 
-    def _reason(self, pipeline: Pipeline, passed: dict[Stage, Mask], member: int, count: int) -> str:
+    def _reason(self, pipeline: Pipeline, passed: dict[Stage, Mask], fitted: tuple[int, int] | None = None) -> str:
         pool, removals = pipeline.pool, list(pipeline.settled_removals)
         left = pool.everyone
         for stage, passes in passed.items():
             if hosts := pool.candidates(left > passes):
                 removals.append(reasons.removal(stage, hosts))
                 left = left & passes
-        return reasons.no_valid_host(len(self._cloud.hosts), pipeline.request.demand, removals, member, count)
+        return reasons.no_valid_host(len(self._cloud.hosts), pipeline.request.demand, removals, fitted)
+
+
+def _any(mask: Mask) -> bool:
+    """`mask.any()`, at a fifth of the cost."""
+    return len(mask) > 0 and mask.item(mask.argmax())

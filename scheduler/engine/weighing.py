@@ -8,31 +8,33 @@ import numpy as np
 
 from scheduler.engine.plugins import blame
 from scheduler.engine.pool import Pool
-from scheduler.engine.table import Floats, Layout, Term
+from scheduler.engine.table import Floats, Term
 from scheduler.model.candidates import Mask
+from scheduler.model.journal import Indices
 from scheduler.plugin import ColumnWeigher, HostWeigher
 
 TIE = 1e-9
+_LOWEST = np.array(-np.inf)
 
 
 def highest(values: Floats, alive: Mask) -> float:
     """The overall best is usually alive, and finding it is several times quicker than a masked maximum."""
     slot = values.argmax()
     if not alive[slot]:
-        values = values[alive]
-        slot = values.argmax()
-    return float(values.item(slot))
+        slot = np.where(alive, values, _LOWEST).argmax()
+    top: float = values.item(slot)
+    return top
 
 
-def weigh(pool: Pool, layout: Layout, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
+def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
     """Weights of the pool's hosts, less a constant. Scales are set by the `alive` ones; the others mean nothing."""
     scales = []
-    for term, raw in zip(layout.fused, pool.raw, strict=False):
+    for multiplier, raw in pool.fused_rows:
         top = highest(raw, alive)
-        scales.append(term.multiplier / top if top else 0.0)
-    weights: Floats = np.dot(scales, pool.fused)[:-1]
-    if (layout.separate or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
-        for term, raw in zip(layout.separate, pool.raw[len(scales) :], strict=True):
+        scales.append(multiplier / top if top else 0.0)
+    weights: Floats = np.array(scales).dot(pool.fused)[:-1]
+    if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
+        for term, raw in pool.separate_rows:
             weights += share(term, raw, pool, alive)
         for term, wanted in for_request:
             weights += share(term, _column(term, wanted, pool, alive), pool, alive)
@@ -72,16 +74,16 @@ def _raise_again(term: Term, pool: Pool, broken: Mask) -> None:
         raise blame(term.weigher, error, host.name) from error
 
 
-def best(weights: Floats, among: Mask) -> Mask:
-    """The hosts that tie for first place."""
-    return (weights >= highest(weights, among) - TIE) & among
+def best(weights: Floats, among: Mask) -> Indices:
+    """The slots of the hosts that tie for first place."""
+    return ((weights >= highest(weights, among) - TIE) & among).nonzero()[0]
 
 
 def ranked(weights: Floats, among: Mask, shuffle: Random | None = None) -> Iterator[int]:
     """Slots from best to worst, found as they are asked for. Ties go by file order, or at the top by `shuffle`."""
     left = among.copy()
     while left.any():
-        slots = best(weights, left).nonzero()[0]
+        slots = best(weights, left)
         left[slots] = False
         order = slots.tolist()
         if shuffle:

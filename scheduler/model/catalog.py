@@ -137,7 +137,7 @@ class Catalog(Generic[Item]):
 
     def new_id(self, name: str) -> str:
         """An id that no item has, and that is the same in every run."""
-        number = len(self._keys_by_name.get(name, ())) + 1
+        number = len(self._keys_by_name.get(name, ())) + 2
         while f"{name}#{number}" in self:
             number += 1
         return f"{name}#{number}"

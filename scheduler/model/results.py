@@ -35,4 +35,4 @@ class Placed(Plan):
 
     @property
     def all_placed(self) -> bool:
-        return all([server.host for server in self.servers])
+        return all(server.host for server in self.servers)

@@ -1,0 +1,66 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+
+from scheduler import Twin, cli
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def nova_python():
+    return os.environ.get("NOVA_PYTHON") or pytest.skip("NOVA_PYTHON names no environment with Nova")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text, or data as YAML, and return the path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else yaml.safe_dump(content), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def twin(write):
+    """A twin of hosts h1, h2, ... with 8 vCPUs, 16 GB and 100 GB each, changed as given, and a flavor `s`."""
+
+    def twin(*hosts, conf="", flavor=None, seed=0, **sections):
+        base = {"vcpus": 8, "memory_mb": 16384, "disk_gb": 100}
+        cloud = {"hosts": [{"name": f"h{n}", **base, **host} for n, host in enumerate(hosts, 1)], **sections}
+        cloud["flavors"] = [
+            {"name": "s", "vcpus": 1, "ram": 1024, "disk": 10, **(flavor or {})},
+            *cloud.get("flavors", []),
+        ]
+        return Twin(write("cloud.yaml", cloud), write("nova.conf", conf), seed=seed)
+
+    return twin
+
+
+@pytest.fixture
+def dryfit(capfd):
+    """Run the command line."""
+
+    def dryfit(*arguments):
+        status = cli.run([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
+
+    return dryfit
+
+
+@pytest.fixture(scope="session")
+def etc():
+    return Path(__file__).parents[1] / "etc"

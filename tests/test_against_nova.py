@@ -1,0 +1,56 @@
+"""Placements equal those of real Nova: recorded ones always, and fresh ones where Nova is installed."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scheduler import Twin
+from scheduler.conf.options import OPTIONS
+
+REFEREE = Path(__file__).parent / "referee"
+RECORDED = sorted((Path(__file__).parent / "cases").iterdir())
+SEED = int(os.environ.get("CASE_SEED") or random.randrange(10**9))
+
+
+def place(case):
+    return Twin(case / "cloud.yaml", case / "nova.conf").place(case / "requests.yaml").servers
+
+
+def assert_same_hosts(ours, novas):
+    assert [(server.name, server.host) for server in ours] == [(row["name"], row["host"]) for row in novas["servers"]]
+
+
+def output_of(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("case", RECORDED, ids=lambda case: case.name)
+def test_recorded_case(case):
+    servers = place(case)
+    assert_same_hosts(servers, json.loads((case / "expected.json").read_text()))
+    assert all(bool(server.host) != bool(server.reason) for server in servers)
+    for mentions in case.glob("reason-mentions.json"):
+        reasons = {server.name: server.reason for server in servers}
+        for name, words in json.loads(mentions.read_text()).items():
+            assert [word for word in words if word not in reasons[name]] == [], reasons[name]
+
+
+@pytest.mark.parametrize(("family", "offset"), [("core", 0), ("core", 1), ("core", 2)])
+def test_fresh_case(nova_python, tmp_path, family, offset):
+    print(f"To run this case again, set CASE_SEED={SEED}")
+    subprocess.run([sys.executable, REFEREE / "make_case.py", family, str(SEED + offset), tmp_path], check=True)
+    assert_same_hosts(place(tmp_path), output_of(nova_python, REFEREE / "referee.py", tmp_path))
+
+
+def test_options_have_novas_types_and_defaults(nova_python):
+    novas = output_of(nova_python, REFEREE / "options.py")
+    for group, opts in OPTIONS.items():
+        for opt in opts:
+            assert [type(opt).__name__, opt.default, getattr(opt.type, "min", None)] == novas[group][opt.dest], opt.dest

@@ -1,0 +1,101 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def place(dryfit, etc):
+    return lambda *more: dryfit("place", "--cloud", etc / "cloud.yaml", "--config-file", etc / "nova.conf", *more)
+
+
+def test_the_example_stack(place, etc):
+    result = place(etc / "stack.yaml", "-f", "json")
+    assert result.status == 0
+    hosts = [server["host"] for server in result.json()["servers"]]
+    assert sorted(hosts) == ["cmp-06", "cmp-07", "cmp-08", "ssd-2"]
+    assert len(result.json()["hosts"]) == 10
+
+
+def test_the_example_requests(place, etc):
+    result = place(etc / "requests.yaml")
+    assert result.status == 1
+    assert result.out.startswith("Placed 7 of 8 servers")
+    assert "Not placed: one-too-many" in result.out
+
+
+def test_plan_needs_no_cloud(dryfit, etc):
+    assert dryfit("plan", etc / "stack.yaml").out.startswith("Creates 4 servers")
+    servers = dryfit("plan", etc / "requests.yaml", "-f", "json").json()["servers"]
+    assert [server["name"] for server in servers][2:4] == ["cache-3", "db-1"]
+
+
+def test_a_request_without_a_plan(place):
+    result = place("--flavor=m1.small", "--count=2", "--hint=group=cache", "--availability-zone=az1", "-f", "json")
+    assert [server["host"] for server in result.json()["servers"]] == ["cmp-01", "cmp-02"]
+
+
+def test_thousands_of_servers_fit_on_a_screen(dryfit, write):
+    hosts = [{"name": "c[001-500]", "vcpus": 8, "memory_mb": 16384, "disk_gb": 100}]
+    cloud = write("cloud.yaml", {"hosts": hosts, "flavors": [{"name": "s", "vcpus": 1, "ram": 512}]})
+    out = dryfit("place", "--cloud", cloud, "--flavor=s", "--count=3100").out
+    assert len(out.splitlines()) < 20
+    assert ["c[001-100]", "100", "7"] in [line.split()[:3] for line in out.splitlines()]
+
+
+def test_names_stay_text(place):
+    name = "=HYPERLINK([red]x)\x1b[2J"
+    [_, row] = csv.reader(place("--flavor=m1.small", f"--name={name}", "-f", "csv").out.splitlines())
+    assert row[0] == f"'{name}"
+    assert r"=HYPERLINK([red]x)\x1b[2J" in place("--flavor=m1.small", f"--name={name}").out
+
+
+def test_a_saved_cloud_carries_on(place, dryfit, tmp_path, etc):
+    saved = tmp_path / "after.yaml"
+    assert place("--flavor=db.large", "--count=3", "--save", saved).status == 0
+    assert dryfit("place", "--flavor=db.large", "--cloud", saved, "--config-file", etc / "nova.conf").status == 1
+
+
+@pytest.mark.parametrize(
+    ("requests", "message"),
+    [
+        (
+            "- {name: a, flavor: m1.small}\n- {name: b, flavor: m1.smal}",
+            "r.yaml:3: requests[1]: the cloud has no flavor",
+        ),
+        ("- {name: a, flavor: m1.small, image: arch}", "no image 'arch'"),
+        ("- {name: a, flavor: m1.small, hints: {group: web}}", "no server group 'web'"),
+        ("- {name: a, flavour: m1.small}", "r.yaml:2: requests[0].flavour: unknown key"),
+        ("- {name: a, flavor: m1.small, count: 0}", "requests[0].count"),
+        ("- {name: a}", "no flavor is named"),
+        ("- {name: a, flavor: m1.small, delete: ci}", "either a boot or a delete"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(place, write, tmp_path, requests, message):
+    result = place(write("r.yaml", f"requests:\n{requests}"), "--save", tmp_path / "out.yaml")
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+    assert not (tmp_path / "out.yaml").exists()
+
+
+def test_usage_faults(place, etc, write):
+    assert "give a plan, or a request" in place().err
+    assert "--count describes a request" in place(etc / "stack.yaml", "--count=2").err
+    assert "absent.yaml: No such file" in place("absent.yaml").err
+    assert "not a plan" in place(etc / "cloud.yaml").err
+    plan = write("r.yaml", "requests: []")
+    assert "would overwrite an input" in place(plan, "--save", plan).err
+
+
+def test_deleting_a_stranger_is_pointed_out(place, write, caplog):
+    assert place(write("r.yaml", "requests:\n- {delete: nobody}")).status == 0
+    assert "r.yaml:2: requests[0]: no server 'nobody' to delete" in caplog.text
+
+
+def test_a_closed_pipe_ends_quietly(etc):
+    command = [sys.executable, "-m", "scheduler.cli", "place", "--flavor=m1.small", "--cloud", etc / "cloud.yaml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
