@@ -1,0 +1,21 @@
+"""Templates to servers. This module is all that callers and resource plugins need to import."""
+
+from scheduler.orchestration.deployment import Deployment, StackResult, create_stack, plan_stack
+from scheduler.orchestration.dialects import is_template
+from scheduler.orchestration.options import StackOptions
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Replaceable, Resource
+from scheduler.orchestration.values import Unknown
+
+__all__ = [
+    "Deployment",
+    "Properties",
+    "Replaceable",
+    "Resource",
+    "StackOptions",
+    "StackResult",
+    "Unknown",
+    "create_stack",
+    "is_template",
+    "plan_stack",
+]

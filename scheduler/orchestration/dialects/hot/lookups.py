@@ -1,0 +1,79 @@
+"""HOT's functions that read a parameter, a resource, a file or the cloud."""
+
+from collections.abc import Callable
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import expect, one_of, unknown_name
+from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.expressions import Call, Constant, Expression, ResourceUse, Scope
+from scheduler.orchestration.files import find_file
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.values import Unknown, Value, derive, select
+
+_PSEUDO_PARAMETERS: dict[str, Callable[[Scope], Value]] = {
+    "OS::stack_name": lambda scope: scope.name,
+    "OS::stack_id": lambda scope: Unknown(f"the id of {scope.name}"),
+    "OS::project_id": lambda scope: scope.project,
+    "OS::region": lambda scope: Unknown("the name of the region"),
+}
+
+
+def get_param(parser: Parser, arguments: Value, location: Location) -> Expression:
+    name = arguments[0] if isinstance(arguments, list) and arguments else arguments
+    if not isinstance(name, dict) and expect(name, str) not in parser.parameters and name not in _PSEUDO_PARAMETERS:
+        if parser.in_output:  # Heat creates such a stack, and reports the fault only in that output
+            return Constant(Unknown(f"the parameter {name}, which the template does not declare"))
+        raise unknown_name("parameter", name, parser.parameters)
+    return Call(_read_parameter, parser.parse(arguments, location), location)
+
+
+def _read_parameter(scope: Scope, arguments: Value) -> Value:
+    if isinstance(arguments, str):
+        return _PSEUDO_PARAMETERS[arguments](scope) if arguments in _PSEUDO_PARAMETERS else scope.parameter(arguments)
+
+    def follow(path: Value) -> Value:
+        name, *keys = path if isinstance(path, list) and path else [path]
+        return select(_read_parameter(scope, expect(name, str)), keys, missing="")
+
+    return derive(follow, arguments, levels=1)
+
+
+def get_resource(parser: Parser, arguments: Value, location: Location) -> Expression:
+    def read(scope: Scope, name: Value) -> Value:
+        return name if isinstance(name, Unknown) else scope.reference(expect(name, str))
+
+    name = parser.parse(arguments, location)
+    return ResourceUse(name, Call(read, name, location), location)
+
+
+def ref(parser: Parser, arguments: Value, location: Location) -> Expression:
+    is_resource = isinstance(arguments, str) and arguments in parser.resources
+    return (get_resource if is_resource else get_param)(parser, arguments, location)
+
+
+def get_attr(parser: Parser, arguments: Value, location: Location, *, fewest: int) -> Expression:
+    def read(scope: Scope, values: Value) -> Value:
+        return derive(lambda path: scope.attribute(expect(path[0], str), path[1:]) if path else None, values)
+
+    if not isinstance(arguments, list) or len(arguments) < fewest:
+        raise BadInput("the arguments must be [resource, attribute, key or index, ...]")
+    reading = Call(read, parser.parse(arguments, location), location)
+    return ResourceUse(parser.parse(arguments[0], location / 0), reading, location)
+
+
+def get_file(parser: Parser, arguments: Value, location: Location) -> Expression:
+    """The file must exist, but is never opened: nothing in it can reach the output."""
+    reference = expect(arguments, str)
+    with location:
+        find_file(reference, location.document.path, parser.template_dir)
+    return Constant(Unknown(f"the content of {reference}"))
+
+
+def resource_facade(parser: Parser, arguments: Value, location: Location, *, fields: dict[str, str]) -> Expression:
+    field = fields[one_of("part of the parent resource", arguments, fields)]
+    default: Value = "Delete" if field == "deletion_policy" else {}
+    return Call(lambda scope, key: select(scope.facade(), [key], missing=default), Constant(field), location)
+
+
+def get_zones(parser: Parser, arguments: Value, location: Location) -> Expression:
+    return Call(lambda scope, region: scope.zones(), Constant(None), location)

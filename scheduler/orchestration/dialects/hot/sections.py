@@ -1,0 +1,84 @@
+"""The sections of a HOT file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from scheduler.orchestration.conversions import expect, to_list, to_text
+from scheduler.orchestration.dialects.hot.conditions import parse_condition
+from scheduler.orchestration.dialects.hot.function_table import condition_functions, functions
+from scheduler.orchestration.dialects.hot.parameter_section import parse_parameter
+from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.hot.versions import NEWTON, parse_version
+from scheduler.orchestration.expressions import Choice, Constant, Expression
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.template import Definition, Template
+from scheduler.orchestration.values import Value
+
+VERSION_KEY = "heat_template_version"
+
+_SECTIONS = (VERSION_KEY, "description", "parameter_groups", "parameters", "conditions", "resources", "outputs")
+_FACADE_KEYS = ("metadata", "deletion_policy", "update_policy")
+_RESOURCE_KEYS = ("type", "properties", "depends_on", "description", "condition", "external_id", *_FACADE_KEYS)
+_OUTPUT_KEYS = ("value", "description", "condition")
+_SINCE_NEWTON = ("conditions", "condition", "external_id")
+
+
+def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
+    with top / VERSION_KEY:
+        version = parse_version(content[VERSION_KEY])
+    sections = _fields(content, _SECTIONS, top, version)
+    parameters, conditions, resources, outputs = (
+        (top / name).mapping(sections.get(name)) for name in ("parameters", "conditions", "resources", "outputs")
+    )
+    parser = Parser(functions(version), condition_functions(version), parameters, conditions, resources, template_dir)
+    output_parser = replace(parser, in_output=True)
+    return Template(
+        top,
+        parameters={name: parse_parameter(name, body, top / "parameters" / name) for name, body in parameters.items()},
+        conditions={
+            name: parse_condition(parser, body, top / "conditions" / name) for name, body in conditions.items()
+        },
+        resources={
+            name: _resource(parser, body, top / "resources" / name, version) for name, body in resources.items()
+        },
+        outputs={name: _output(output_parser, body, top / "outputs" / name, version) for name, body in outputs.items()},
+    )
+
+
+def _fields(written: Value, allowed: tuple[str, ...], location: Location, version: str) -> dict[str, Value]:
+    fields = location.mapping(written, allowed)
+    for key in _SINCE_NEWTON:
+        if key in fields and version < NEWTON:
+            raise (location / key).fault(f"{key!r} needs {VERSION_KEY} {NEWTON} or later")
+    return fields
+
+
+def _resource(parser: Parser, written: Value, location: Location, version: str) -> Definition:
+    fields = _fields(written, _RESOURCE_KEYS, location, version)
+    if not fields.get("type"):
+        raise location.fault("a resource needs a type")
+    with location / "type":
+        type_name = expect(fields["type"], str)
+    waits, waits_at = fields.get("depends_on") or None, location / "depends_on"
+    with waits_at:
+        depends_on = [(to_text(name), waits_at) for name in ([waits] if isinstance(waits, str) else to_list(waits))]
+    condition, external_id = fields.get("condition"), fields.get("external_id")
+    return Definition(
+        type_name,
+        location,
+        properties=parser.parse(fields.get("properties") or {}, location / "properties"),
+        facade=parser.parse({key: fields[key] for key in _FACADE_KEYS if key in fields}, location),
+        depends_on=depends_on,
+        condition=None if condition is None else parse_condition(parser, condition, location / "condition"),
+        external_id=None if external_id is None else parser.parse(external_id, location / "external_id"),
+    )
+
+
+def _output(parser: Parser, written: Value, location: Location, version: str) -> Expression:
+    fields = _fields(written, _OUTPUT_KEYS, location, version)
+    if "value" not in fields:
+        raise location.fault("an output needs a value")
+    value = parser.parse(fields["value"], location / "value")
+    if fields.get("condition") is None:
+        return value
+    return Choice(parse_condition(parser, fields["condition"], location / "condition"), value, Constant(None))

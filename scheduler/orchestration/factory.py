@@ -1,0 +1,83 @@
+"""From the type of a resource to the plugin, nested template or stand-in that plays it."""
+
+from pathlib import Path
+
+from scheduler.engine import entry_points
+from scheduler.errors import BadInput, CannotTell
+from scheduler.orchestration.dialects import parse_template
+from scheduler.orchestration.environment import Environment
+from scheduler.orchestration.files import find_file
+from scheduler.orchestration.nesting import NestedTemplate
+from scheduler.orchestration.registry import TemplateFile
+from scheduler.orchestration.resource import Resource, Site
+from scheduler.orchestration.stand_ins import Adopted, stand_in_for
+from scheduler.orchestration.template import Definition, Template
+from scheduler.sources.document import Document
+
+MAX_NESTING = 32
+NAMESPACE = "dryfit.resources"
+
+
+class Factory:
+    """Loads each plugin and parses each file once."""
+
+    def __init__(self, environment: Environment, template_dir: Path | None) -> None:
+        self._environment = environment
+        self._template_dir = template_dir
+        self._plugin_names = frozenset(entry_points.names(NAMESPACE))
+        self._classes: dict[str, type[Resource]] = {}
+        self._by_path: dict[Path, Template] = {}
+        self._by_reference: dict[tuple[str, Document], Template] = {}
+
+    def parse(self, document: Document) -> Template:
+        template = self._environment.set_defaults(parse_template(document, self._template_dir))
+        self._by_path[document.path.resolve()] = template
+        return template
+
+    def instantiate(self, parent: Site, name: str, definition: Definition) -> Resource:
+        target = parent.registry.resolve(definition.type, name)
+        if isinstance(target, str) and target.endswith((".yaml", ".template")):
+            target = TemplateFile(target, definition.location / "type")
+        site = Site(
+            parent.run,
+            parent.registry.within(name, target),
+            depth=parent.depth + 1,
+            path=f"{parent.path}.{name}" if parent.path else name,
+            type=target if isinstance(target, str) else definition.type,
+            copies=parent.copies,
+            templates=parent.templates,
+        )
+        if site.depth > MAX_NESTING:
+            raise BadInput(f"stacks are nested past the limit of {MAX_NESTING} levels")
+        if definition.external_id:
+            return Adopted(site)
+        if isinstance(target, TemplateFile):
+            return self._nest(site, self._load(target))
+        if target not in self._classes:
+            with definition.location / "type":
+                self._classes[target] = self._find_class(target)
+        return self._classes[target](site)
+
+    def _nest(self, site: Site, template: Template) -> NestedTemplate:
+        path = template.location.document.path
+        if path in site.templates:
+            circle = [*site.templates[site.templates.index(path) :], path]
+            raise BadInput(f"a template includes itself: {' -> '.join(file.name for file in circle)}")
+        site.templates += (path,)
+        return NestedTemplate(site, template)
+
+    def _load(self, file: TemplateFile) -> Template:
+        key = file.reference, file.location.document
+        if key not in self._by_reference:
+            with file.location:
+                path = find_file(file.reference, file.location.document.path, self._template_dir)
+            self._by_reference[key] = self._by_path.get(path.resolve()) or self.parse(Document(path))
+        return self._by_reference[key]
+
+    def _find_class(self, type_name: str) -> type[Resource]:
+        if type_name not in self._plugin_names:
+            return stand_in_for(type_name, self._plugin_names)
+        plugin = entry_points.load(NAMESPACE, type_name)
+        if not (isinstance(plugin, type) and issubclass(plugin, Resource)):
+            raise CannotTell(f"the plugin for {type_name} is not a subclass of scheduler.orchestration.Resource")
+        return plugin

@@ -1,0 +1,52 @@
+"""A place in a template or an environment file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from types import TracebackType
+from typing import TypeVar
+
+from scheduler.errors import BadInput, DryfitError
+from scheduler.orchestration.conversions import to_mapping, unknown_name
+from scheduler.orchestration.values import Value
+from scheduler.sources.document import Document
+
+Error = TypeVar("Error", bound=DryfitError)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """`location / key` is a place within it. `with location:` blames it for errors that name no place yet."""
+
+    document: Document
+    steps: tuple[str | int, ...] = ()
+
+    def __truediv__(self, step: str | int) -> "Location":
+        return Location(self.document, (*self.steps, step))
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.document, self.steps[:-1])
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, DryfitError):
+            self.blame(error)
+
+    def blame(self, error: Error) -> Error:
+        if error.where is None:  # finding the line is slow
+            error.at(self.document.where(*self.steps))
+        return error
+
+    def fault(self, cause: str) -> BadInput:
+        return self.blame(BadInput(cause))
+
+    def mapping(self, value: Value, allowed: Collection[str] | None = None, kind: str = "key") -> dict[str, Value]:
+        """`value`, which was written here, as a mapping whose keys are all `allowed`."""
+        with self:
+            found = {str(key): item for key, item in to_mapping(value).items()}
+        for key in found:
+            if allowed is not None and key not in allowed:
+                raise (self / key).blame(unknown_name(kind, key, allowed))
+        return found

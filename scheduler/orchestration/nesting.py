@@ -1,0 +1,63 @@
+"""Resources that hold a stack of their own."""
+
+from collections.abc import Iterator, Sequence
+
+from scheduler.orchestration.conversions import one_of
+from scheduler.orchestration.parameters import with_defaults
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Resource, Site
+from scheduler.orchestration.stack import Stack
+from scheduler.orchestration.template import Template
+from scheduler.orchestration.values import Value, select
+
+
+class Composite(Resource):
+    """`create` applies a template to `self.stack`, which serves for an update as well."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.stack = Stack(site)
+
+    def update(self, properties: Properties) -> None:
+        self.create(properties)
+
+    def delete(self) -> None:
+        self.stack.delete()
+
+    def members(self) -> Iterator[Resource]:
+        return iter(self.stack.resources.values())
+
+    def read_member(self, attribute: str, path: Sequence[Value]) -> Value:
+        """`resource.NAME` is a member's reference, and `resource.NAME.ATTRIBUTE` one of its attributes."""
+        _, name, *inner = attribute.split(".", 2)
+        one_of("member", name, self.stack.resources)
+        return self.stack.attribute(name, [*inner, *path]) if inner or path else self.stack.reference(name)
+
+
+class NestedTemplate(Composite):
+    """A template used as a type: its parameters are the properties, and its outputs the attributes."""
+
+    def __init__(self, site: Site, template: Template) -> None:
+        super().__init__(site)
+        self.template = template
+        self.attribute_names = template.outputs
+
+    def create(self, properties: Properties) -> None:
+        parameters, values = self.template.parameters, {}
+        for name in properties.allow_only(parameters):
+            parameter, given = parameters[name], properties.raw(name)
+            if given is not None:
+                with properties.location / name:
+                    values[name] = parameter.accept(given)
+            elif parameter.default is None:
+                values[name] = parameter.type.empty
+        self.stack.apply(self.template, with_defaults(parameters, values))
+
+    def read(self, attribute: str, path: Sequence[Value]) -> Value:
+        if attribute in self.template.outputs:
+            return select(self.stack.output(attribute), path)
+        return self.read_member(attribute, path) if attribute.startswith("resource.") else super().read(attribute, path)
+
+    def reference(self) -> Value:
+        # This output lets a template pass for the resource that it wraps.
+        return self.stack.output("OS::stack_id") if "OS::stack_id" in self.template.outputs else super().reference()

@@ -1,0 +1,106 @@
+"""The properties of a resource, as its plugin reads them."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import TypeVar
+
+from scheduler.errors import BadInput, CannotTell
+from scheduler.orchestration.conversions import to_list, to_mapping, to_text, unknown_name
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.values import MASK, Secret, Unknown, Value, conceal, lay_open, rebuild
+
+T = TypeVar("T")
+
+
+def cannot_tell(unknown: Unknown) -> CannotTell:
+    return CannotTell(f"this depends on {unknown.what}")
+
+
+class Properties:
+    """A property is evaluated only when it is read, so one that is never read may well be unknown."""
+
+    def __init__(self, values: Value, location: Location, revealed: set[str] | None = None) -> None:
+        self.location = location
+        self._revealed = set() if revealed is None else revealed
+        self._values: Mapping[str, Value] = values if isinstance(values, Mapping) else self._unwrap(values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def allow_only(self, names: Collection[str]) -> "Properties":
+        for name in self._values:
+            if name not in names:
+                raise (self.location / name).blame(unknown_name("property", name, names))
+        return self
+
+    def raw(self, name: str) -> Value:
+        """The value with any unknowns and secrets still in it, or None."""
+        return self._values.get(name)
+
+    def get(self, name: str, convert: Callable[[Value], T]) -> T | None:
+        """A value that the answer depends on: CannotTell if any part of it is unknown."""
+        with self.location / name:
+            value, secrets = lay_open(self.raw(name))
+            if isinstance(value, Unknown):
+                raise cannot_tell(value)
+            if secrets:
+                rebuild(secrets, self._remember)
+            return None if value is None else convert(value)
+
+    def require(self, name: str, convert: Callable[[Value], T]) -> T:
+        value = self.get(name, convert)
+        if value is None:
+            raise self.missing(name)
+        return value
+
+    def require_public(self, name: str, convert: Callable[[Value], T]) -> T:
+        """`require` for a value that cannot be kept out of the answer."""
+        _, secrets = lay_open(self.raw(name))
+        if secrets:
+            raise (self.location / name).fault("this is shown in the answer, so it cannot come from a hidden parameter")
+        return self.require(name, convert)
+
+    def missing(self, name: str) -> BadInput:
+        return self.location.fault(f"the property {name!r} is missing")
+
+    def label(self, name: str) -> str | None:
+        """Text to call something by. None if it is empty, unknown or secret."""
+        value = self.raw(name)
+        if value is None or isinstance(value, Unknown | Secret):
+            return None
+        with self.location / name:
+            return to_text(value) or None
+
+    def section(self, name: str) -> "Properties":
+        """A mapping, whose items may be unknown one by one."""
+        return Properties(self.raw(name), self.location / name, self._revealed)
+
+    def sections(self, name: str) -> list["Properties"]:
+        """A list of mappings."""
+        location, items = self.location / name, self.raw(name)
+        with location:
+            if isinstance(items, Unknown):
+                raise cannot_tell(items)
+            items = [conceal(item) for item in to_list(items.value)] if isinstance(items, Secret) else to_list(items)
+        return [Properties(item, location / index, self._revealed) for index, item in enumerate(items)]
+
+    def redact(self, message: str) -> str:
+        """`message` without the secret text that `get` has handed out."""
+        for secret in sorted(self._revealed, key=len, reverse=True):
+            message, found = re.subn(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, message)
+            if found:
+                message = message.partition("; did you mean")[0]  # a near miss gives the secret away
+        return message
+
+    def _remember(self, part: Value) -> Value:
+        if isinstance(part, str | int) and (text := str(part)):
+            self._revealed.update({text, repr(text)[1:-1]})  # as it is, and as a message would quote it
+        return part
+
+    def _unwrap(self, values: Value) -> dict[str, Value]:
+        with self.location:
+            if isinstance(values, Unknown):
+                raise cannot_tell(values)
+            if isinstance(values, Secret):
+                return {name: conceal(value) for name, value in to_mapping(values.value).items()}
+            return to_mapping(values)

@@ -1,0 +1,1 @@
+"""The built-in resource types. They are found through entry points, like anyone's."""

@@ -1,0 +1,25 @@
+"""OS::Heat::AutoScalingGroup, at its initial size."""
+
+from collections.abc import Sequence
+
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resources.group import Group, initial_size, member_definition
+from scheduler.orchestration.values import Value
+
+
+class AutoScalingGroup(Group):
+    property_names = ("cooldown", "desired_capacity", "max_size", "min_size", "resource", "rolling_updates")
+    attribute_names = ("current_size", "refs", "refs_map")
+
+    def create(self, properties: Properties) -> None:
+        size = initial_size(properties, "min_size", "max_size", "desired_capacity")
+        self.populate_alike(size, member_definition(properties.section("resource")), properties)
+
+    def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
+        if attribute == "current_size":
+            return len(self.stack.resources)
+        if attribute == "outputs":
+            return self.read_each(path)
+        if attribute == "outputs_list":
+            return list(self.read_each(path).values())
+        return super().read_group(attribute, path)

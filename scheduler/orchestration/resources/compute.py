@@ -1,0 +1,116 @@
+"""What the server types share: one request to Nova, and its outcome."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.model.catalog import key_of
+from scheduler.model.decision import Decision
+from scheduler.orchestration.conversions import to_text
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Identifier, Replaceable
+from scheduler.orchestration.values import Value, rebuild
+
+
+@dataclass(frozen=True)
+class Boot:
+    """What Nova is asked for, besides a name and a flavor."""
+
+    image: str | None = None
+    from_volume: bool = False
+    zone: str | None = None
+    hints: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ServerSpec:
+    name: str
+    flavor: str
+    boot: Boot = Boot()
+    waits_for: str | None = None  # a server that the hints name, and that was not placed
+
+
+def is_root_device(name: Value) -> bool:
+    return to_text(name).removeprefix("/dev/") == "vda"
+
+
+class ComputeResource(Replaceable[ServerSpec]):
+    flavor_property: str
+    hints_property: str
+
+    @abstractmethod
+    def boot(self, properties: Properties) -> Boot:
+        """Not called while planning, when it does not matter if any of this is unknown."""
+
+    def server_name(self, properties: Properties) -> str:
+        return self.site.path
+
+    def specify(self, properties: Properties) -> ServerSpec:
+        name = self.server_name(properties)
+        flavor = properties.get(self.flavor_property, to_text) or self.site.run.options.default_flavor
+        if not flavor:
+            raise properties.location.fault(f"the server has no {self.flavor_property}; set one, or --default-flavor")
+        if self.site.run.scheduler is None:
+            return ServerSpec(name, flavor)
+        if refused := _refused_servers(properties.raw(self.hints_property)):
+            return ServerSpec(name, flavor, waits_for=refused[0])
+        return ServerSpec(name, flavor, self.boot(properties))
+
+    def build(self, properties: Properties) -> None:
+        spec, scheduler = self.spec, self.site.run.scheduler
+        if scheduler is None:
+            decision = Decision(spec.name, spec.flavor, None)
+        elif spec.waits_for:
+            decision = Decision(spec.name, spec.flavor, None, f"its hints name {spec.waits_for}, which was not placed")
+        else:
+            decision = self._place(scheduler)
+        decision.resource = self.site.path
+        decision.flavor = properties.redact(decision.flavor)
+        decision.reason = decision.reason and properties.redact(decision.reason)
+        self.decision = decision
+
+    def update(self, properties: Properties) -> None:
+        if self.site.run.scheduler and not self._key:
+            self.create(properties)  # there may be room by now
+        else:
+            super().update(properties)
+
+    def delete(self) -> None:
+        cloud, decision = self.site.run.cloud, self.decision
+        if cloud and decision and decision.host:
+            # Through its host, since the name alone may have become ambiguous.
+            cloud.delete(cloud.host(decision.host).servers[key_of(decision)])
+        self.decision = None
+
+    def reference(self) -> Value:
+        return self._key or super().reference()
+
+    @property
+    def _key(self) -> str | None:
+        """What the cloud knows the server by, if it was placed."""
+        return key_of(self.decision) if self.decision and self.decision.host else None
+
+    def _place(self, scheduler: Scheduler) -> Decision:
+        boot = self.spec.boot
+        request = scheduler.cloud.request(
+            self.spec.flavor,
+            image=boot.image,
+            project=self.site.run.options.project,
+            availability_zone=boot.zone,
+            boot_from_volume=boot.from_volume,
+            hints=boot.hints,
+        )
+        return scheduler.boot(request, [self.spec.name])[0]
+
+
+def _refused_servers(hints: Value) -> list[str]:
+    paths = []
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Identifier) and isinstance(part.resource, ComputeResource):
+            paths.append(part.resource.site.path)
+        return part
+
+    rebuild(hints, visit, keys=False)
+    return paths

@@ -1,0 +1,50 @@
+"""OS::Nova::Flavor."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from scheduler.errors import BadInput
+from scheduler.model import catalog
+from scheduler.model.cloud import Cloud
+from scheduler.orchestration.conversions import to_integer
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resources.record import RecordResource, to_metadata, validated
+from scheduler.orchestration.values import Value, select
+
+
+class Flavor(RecordResource[catalog.Flavor]):
+    property_names = (
+        *("disk", "ephemeral", "extra_specs", "flavorid", "is_public", "name", "ram", "rxtx_factor", "swap"),
+        *("tenants", "vcpus"),
+    )
+    attribute_names = ("extra_specs", "is_public")
+
+    def specify(self, properties: Properties) -> catalog.Flavor:
+        self._extra_specs = properties.raw("extra_specs") or {}
+        flavor_id = properties.label("flavorid")
+        return validated(
+            catalog.Flavor,
+            name=properties.label("name") or self.site.physical_name,
+            id=None if flavor_id == "auto" else flavor_id,
+            extra_specs=properties.get("extra_specs", to_metadata),
+            **{size: properties.require(size, to_integer) for size in ("ram", "vcpus")},
+            **{size: properties.get(size, to_integer) for size in ("disk", "ephemeral", "swap")},
+        )
+
+    def add(self, cloud: Cloud) -> catalog.Flavor | None:
+        flavor, existing = self.spec, cloud.flavors.get(self.spec.name)
+        if existing == flavor:
+            return None
+        if existing and flavor.name != self.site.physical_name:
+            raise BadInput(f"the cloud already has another flavor named {flavor.name!r}")
+        if existing:  # Heat would have made the name unique
+            flavor = replace(flavor, name=cloud.flavors.new_id(flavor.name))
+        cloud.flavors.add(flavor)
+        return flavor
+
+    def remove(self, cloud: Cloud, record: catalog.Flavor) -> None:
+        cloud.flavors.remove(record)
+
+    def read(self, attribute: str, path: Sequence[Value]) -> Value:
+        return select(self._extra_specs, path) if attribute == "extra_specs" else super().read(attribute, path)

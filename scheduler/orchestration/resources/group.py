@@ -1,0 +1,75 @@
+"""What the types that repeat a resource share."""
+
+from collections.abc import Iterable, Sequence
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import to_count, to_text
+from scheduler.orchestration.expressions import Constant
+from scheduler.orchestration.nesting import Composite
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Site
+from scheduler.orchestration.stack import check_resource_count
+from scheduler.orchestration.template import Definition, Template
+from scheduler.orchestration.values import Unknown, Value, select
+
+
+def member_definition(written: Properties) -> Definition:
+    """From a mapping of type, properties and metadata."""
+    type_name = written.require_public("type", to_text)
+    facade = {"metadata": written.raw("metadata") or {}}
+    return Definition(type_name, written.location, Constant(written.raw("properties")), Constant(facade))
+
+
+def initial_size(properties: Properties, minimum: str, maximum: str, desired: str) -> int:
+    """The size of a scaling group before any scaling."""
+    low, high = properties.require(minimum, to_count), properties.require(maximum, to_count)
+    size = properties.get(desired, to_count)
+    if low > high:
+        raise (properties.location / minimum).fault(f"{minimum} is greater than {maximum}")
+    if size is not None and not low <= size <= high:
+        raise (properties.location / desired).fault(f"{desired} must be from {minimum} to {maximum}")
+    return low if size is None else size
+
+
+class Group(Composite):
+    """A nested stack whose template is made from the group's properties."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._own_copies = site.copies
+
+    def populate(self, size: int, members: Iterable[tuple[str, Definition]], properties: Properties) -> None:
+        """`members` is consumed only if `size` is within the limit, also when groups within groups multiply."""
+        self.site.copies = self._own_copies * size
+        check_resource_count(self.site.copies)
+        self.stack.apply(Template(properties.location, dict(members)), {})
+
+    def populate_alike(self, size: int, definition: Definition, properties: Properties) -> None:
+        """Heat gives these members random names. Numbers keep runs repeatable."""
+        self.populate(size, ((str(index), definition) for index in range(size)), properties)
+
+    def references(self) -> dict[str, Value]:
+        return {name: member.reference() for name, member in self.stack.resources.items()}
+
+    def read_each(self, path: Sequence[Value]) -> dict[str, Value]:
+        if not path:
+            raise BadInput("the name of the members' attribute must follow")
+        return {name: self.stack.attribute(name, path) for name in self.stack.resources}
+
+    def read(self, attribute: str, path: Sequence[Value]) -> Value:
+        """Heat does not validate what is asked of a group, so a stack with such a fault is still created."""
+        try:
+            return self.read_group(attribute, path)
+        except BadInput as error:
+            return Unknown(f"the attribute {attribute} of {self.site.path}, which fails: {error.cause}")
+
+    def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
+        if attribute.startswith("resource."):
+            return self.read_member(attribute, path)
+        if attribute == "refs":
+            return select(list(self.references().values()), path)
+        if attribute == "refs_map":
+            return select(self.references(), path)
+        if attribute == "attributes":
+            return self.read_each(path)
+        return list(self.read_each([attribute, *path]).values())

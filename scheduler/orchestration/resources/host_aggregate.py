@@ -1,0 +1,31 @@
+"""OS::Nova::HostAggregate."""
+
+from scheduler.model.catalog import Aggregate
+from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.orchestration.conversions import to_text, to_texts
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resources.record import RecordResource, to_metadata, validated
+
+
+class HostAggregate(RecordResource[Aggregate]):
+    property_names = ("availability_zone", "hosts", "metadata", "name")
+
+    def specify(self, properties: Properties) -> Aggregate:
+        if properties.raw("name") is None:
+            raise properties.missing("name")
+        zone = properties.get("availability_zone", to_text)
+        return validated(
+            Aggregate,
+            name=properties.label("name") or self.site.physical_name,
+            hosts=properties.get("hosts", to_texts),
+            metadata=({ZONE_KEY: zone} if zone else {}) | (properties.get("metadata", to_metadata) or {}),
+        )
+
+    def add(self, cloud: Cloud) -> Aggregate | None:
+        if cloud.aggregates.get(self.spec.name) == self.spec:
+            return None
+        cloud.add_aggregate(self.spec)
+        return self.spec
+
+    def remove(self, cloud: Cloud, record: Aggregate) -> None:
+        cloud.remove_aggregate(record.name)

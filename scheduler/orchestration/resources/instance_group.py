@@ -1,0 +1,63 @@
+"""Groups of AWS::EC2::Instance that are made from a launch configuration."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from scheduler.errors import CannotTell
+from scheduler.orchestration.conversions import to_count
+from scheduler.orchestration.expressions import Constant
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Identifier, Resource
+from scheduler.orchestration.resources.group import Group, initial_size
+from scheduler.orchestration.resources.instance import LAUNCH_PROPERTIES
+from scheduler.orchestration.template import Definition
+from scheduler.orchestration.values import Value
+
+_GROUP_PROPERTIES = ("AvailabilityZones", "LaunchConfigurationName", "LoadBalancerNames", "Tags")
+
+
+def _refuse_copy_of_server(properties: Properties) -> None:
+    if properties.raw("InstanceId"):
+        cause = "copying the settings of a running server is not simulated; give them in a launch configuration"
+        raise (properties.location / "InstanceId").blame(CannotTell(cause))
+
+
+class LaunchConfiguration(Resource):
+    property_names = (*LAUNCH_PROPERTIES, "InstanceId")
+
+    def create(self, properties: Properties) -> None:
+        _refuse_copy_of_server(properties)
+        values = {name: properties.raw(name) for name in properties if name != "InstanceId"}
+        self.instance = Definition("AWS::EC2::Instance", properties.location.parent, Constant(values))
+
+
+class InstanceGroup(Group):
+    """Heat requires AvailabilityZones but never passes them to Nova, so neither do we."""
+
+    property_names: ClassVar[Sequence[str]] = (*_GROUP_PROPERTIES, "Size")
+    attribute_names = ("InstanceList",)
+
+    def size(self, properties: Properties) -> int:
+        return properties.require("Size", to_count)
+
+    def create(self, properties: Properties) -> None:
+        _refuse_copy_of_server(properties)
+        named = properties.raw("LaunchConfigurationName")
+        if not (isinstance(named, Identifier) and isinstance(named.resource, LaunchConfiguration)):
+            location = properties.location / "LaunchConfigurationName"
+            raise location.fault("expected a reference to an AWS::AutoScaling::LaunchConfiguration")
+        self.populate_alike(self.size(properties), named.resource.instance, properties)
+
+    def read(self, attribute: str, path: Sequence[Value]) -> Value:
+        return Resource.read(self, attribute, path)  # the members' own attributes are not offered
+
+
+class AWSAutoScalingGroup(InstanceGroup):
+    property_names = (
+        *_GROUP_PROPERTIES,
+        *("Cooldown", "DesiredCapacity", "HealthCheckGracePeriod", "HealthCheckType", "InstanceId", "MaxSize"),
+        *("MinSize", "VPCZoneIdentifier"),
+    )
+
+    def size(self, properties: Properties) -> int:
+        return initial_size(properties, "MinSize", "MaxSize", "DesiredCapacity")

@@ -1,0 +1,59 @@
+"""OS::Heat::ResourceGroup."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scheduler.orchestration.conversions import to_count, to_text, to_texts
+from scheduler.orchestration.expressions import Expression, Scope
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resources.group import Group, member_definition
+from scheduler.orchestration.template import Definition
+from scheduler.orchestration.values import Value, select, substitute
+
+
+class ResourceGroup(Group):
+    property_names = ("count", "index_var", "removal_policies", "removal_policies_mode", "resource_def")
+    attribute_names = ("refs", "refs_map", "removed_rsrc_list")
+    _removed: Sequence[str] = ()
+
+    def create(self, properties: Properties) -> None:
+        count = properties.get("count", to_count)
+        count = 1 if count is None else count
+        index_var = properties.get("index_var", to_text) or "%index%"
+        written = properties.section("resource_def").allow_only(("type", "properties", "metadata"))
+        definition, member_properties = member_definition(written), written.raw("properties")
+        self._note_removals(properties)
+
+        def member(name: str) -> tuple[str, Definition]:
+            return name, replace(definition, properties=_Indexed(member_properties, index_var, name))
+
+        names = itertools.filterfalse(set(self._removed).__contains__, map(str, itertools.count()))
+        self.populate(count, (member(next(names)) for _ in range(count)), properties)
+
+    def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
+        if attribute == "removed_rsrc_list":
+            return select(list(self._removed), path)
+        return super().read_group(attribute, path)
+
+    def _note_removals(self, properties: Properties) -> None:
+        """Members are named by index or, once they exist, by reference. Their indexes are not used again."""
+        listed = [
+            name
+            for policy in properties.sections("removal_policies")
+            for name in policy.get("resource_list", to_texts) or ()
+        ]
+        by_reference = {reference: name for name, reference in self.references().items() if isinstance(reference, str)}
+        earlier = () if properties.get("removal_policies_mode", to_text) == "update" else self._removed
+        self._removed = list(dict.fromkeys([*earlier, *(by_reference.get(name, name) for name in listed)]))
+
+
+class _Indexed(Expression):
+    """A member's properties. They are filled in when it is made, so that a large group never holds them all."""
+
+    def __init__(self, properties: Value, placeholder: str, index: str) -> None:
+        self._properties = properties
+        self._replacements = {placeholder: index}
+
+    def evaluate(self, scope: Scope) -> Value:
+        return substitute(self._properties, self._replacements, keys=False)

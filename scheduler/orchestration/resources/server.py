@@ -1,0 +1,81 @@
+"""OS::Nova::Server."""
+
+from collections.abc import Sequence
+
+from scheduler.orchestration.conversions import to_integer, to_mapping, to_text
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Identifier
+from scheduler.orchestration.resources.compute import Boot, ComputeResource, is_root_device
+from scheduler.orchestration.stand_ins import StandIn
+from scheduler.orchestration.values import Value
+
+_DEVICE_KEYS = ("delete_on_termination", "device_name", "snapshot_id", "volume_id", "volume_size")
+_DEVICE_V2_KEYS = (
+    *_DEVICE_KEYS,
+    *("boot_index", "device_type", "disk_bus", "ephemeral_format", "ephemeral_size"),
+    *("image", "image_id", "swap_size", "volume_type"),
+)
+_VOLUME_SOURCES = ("image", "image_id", "snapshot_id", "volume_id")
+
+
+class Server(ComputeResource):
+    flavor_property = "flavor"
+    hints_property = "scheduler_hints"
+    property_names = (
+        *("availability_zone", "block_device_mapping", "block_device_mapping_v2", "flavor", "image", "name"),
+        *("scheduler_hints", "admin_pass", "admin_user", "config_drive", "deployment_swift_data", "diskConfig"),
+        *("flavor_update_policy", "image_update_policy", "key_name", "metadata", "networks", "personality"),
+        *("reservation_id", "security_groups", "software_config_transport", "tags", "user_data"),
+        *("user_data_format", "user_data_update_policy"),
+    )
+    attribute_names = (
+        *("accessIPv4", "accessIPv6", "addresses", "console_urls", "first_address", "instance_name", "name"),
+        *("networks", "os_collect_config", "tags"),
+    )
+
+    def server_name(self, properties: Properties) -> str:
+        self._given_name = properties.label("name")
+        return self._given_name or self.site.path
+
+    def boot(self, properties: Properties) -> Boot:
+        image = properties.get("image", to_text) or None
+        root = _root_volume(properties, has_image=image is not None)
+        return Boot(
+            image=image or (root and _image_of(root)) or None,
+            from_volume=root is not None,
+            zone=properties.get("availability_zone", to_text) or None,
+            hints=properties.get("scheduler_hints", to_mapping) or {},
+        )
+
+    def read(self, attribute: str, path: Sequence[Value]) -> Value:
+        if attribute == "name" and self._given_name and not path:
+            return self._given_name
+        return super().read(attribute, path)
+
+
+def _root_volume(properties: Properties, *, has_image: bool) -> Properties | None:
+    """The block device that the server boots from. Other devices leave the flavor's claim on a host as it is."""
+    legacy = [device.allow_only(_DEVICE_KEYS) for device in properties.sections("block_device_mapping")]
+    devices = [device.allow_only(_DEVICE_V2_KEYS) for device in properties.sections("block_device_mapping_v2")]
+    if legacy and devices:
+        raise properties.location.fault("block_device_mapping and block_device_mapping_v2 cannot both be given")
+    if legacy:
+        return next((device for device in legacy if device.require("device_name", is_root_device)), None)
+    # Heat gives a volume without a boot_index the index 0.
+    roots = [
+        device
+        for device in devices
+        if any(device.raw(source) for source in _VOLUME_SOURCES) and not device.get("boot_index", to_integer)
+    ]
+    if len(roots) + has_image > 1:
+        raise roots[-1].location.fault("the server has more than one thing to boot from; give others boot_index: -1")
+    return roots[0] if roots else None
+
+
+def _image_of(device: Properties) -> str | None:
+    """A volume keeps the properties of the image that it was made from, and Nova schedules by them."""
+    volume = device.raw("volume_id")
+    if isinstance(volume, Identifier) and isinstance(volume.resource, StandIn):
+        source = volume.resource.properties
+        return source.label("image") or source.label("imageRef")
+    return device.get("image", to_text) or device.get("image_id", to_text)

@@ -1,0 +1,27 @@
+"""OS::Heat::Value: a value with a name."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from scheduler.orchestration import values
+from scheduler.orchestration.conversions import one_of
+from scheduler.orchestration.dialects.hot.parameter_section import TYPES
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Resource
+
+
+class Value(Resource):
+    property_names = ("value", "type")
+    attribute_names = ("value",)
+
+    def create(self, properties: Properties) -> None:
+        if "value" not in properties:
+            raise properties.missing("value")
+        self._value = properties.raw("value")
+        if type_name := properties.get("type", partial(one_of, "type", known=TYPES)):
+            kind = TYPES[type_name]
+            with properties.location / "value":
+                self._value = kind.empty if self._value is None else values.derive(kind.convert, self._value, levels=0)
+
+    def read(self, attribute: str, path: Sequence[values.Value]) -> values.Value:
+        return values.select(self._value, path) if attribute == "value" else super().read(attribute, path)

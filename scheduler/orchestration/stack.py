@@ -1,0 +1,166 @@
+"""The engine: brings a set of resources to what a template says, in dependency order.
+
+It knows no dialect and no resource type. To expressions it is the `Scope`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
+
+from scheduler.errors import BadInput, DryfitError
+from scheduler.orchestration.conversions import expect, one_of, unknown_name
+from scheduler.orchestration.expressions import Edge, value_of
+from scheduler.orchestration.graph import Cycle, creation_order
+from scheduler.orchestration.properties import Properties, cannot_tell
+from scheduler.orchestration.resource import Resource, Site
+from scheduler.orchestration.template import Definition, Template
+from scheduler.orchestration.values import Unknown, Value
+
+MAX_RESOURCES = 200_000
+
+
+def check_resource_count(count: int) -> None:
+    if count > MAX_RESOURCES:
+        raise BadInput(f"the stack grows past the limit of {MAX_RESOURCES:,} resources")
+
+
+class Stack:
+    template: Template
+
+    def __init__(self, site: Site) -> None:
+        self.site = site  # of the resource that holds this stack
+        self.resources: dict[str, Resource] = {}  # each after those that it depends on
+        self._kinds: dict[str, tuple[str, bool]] = {}
+
+    def apply(self, template: Template, parameters: Mapping[str, Value]) -> None:
+        """Create the template's resources, update those that exist already, and delete the rest."""
+        self.template = template
+        self._parameters = parameters
+        self._conditions: dict[str, bool | Unknown | None] = {}  # None while being evaluated
+        self._outputs: dict[str, Value] = {}
+        wanted = {name: definition for name, definition in template.resources.items() if self._is_wanted(definition)}
+        order = self._order(wanted)
+        self._delete([name for name, kind in self._kinds.items() if name not in wanted or kind != _kind(wanted[name])])
+        for name in order:
+            with wanted[name].location:
+                self._apply_one(name, wanted[name])
+
+    def delete(self) -> None:
+        self._delete(list(self.resources))
+
+    def output(self, name: str) -> Value:
+        if name not in self._outputs:
+            self._outputs[name] = value_of(self.template.outputs[one_of("output", name, self.template.outputs)], self)
+        return self._outputs[name]
+
+    def _is_wanted(self, definition: Definition) -> bool:
+        if definition.condition is None:
+            return True
+        holds = definition.condition.evaluate(self)
+        if isinstance(holds, Unknown):
+            raise (definition.location / "condition").blame(cannot_tell(holds))
+        return bool(holds)
+
+    def _order(self, wanted: Mapping[str, Definition]) -> Sequence[str]:
+        graph = tuple((name, self._needs(definition, wanted)) for name, definition in wanted.items())
+        for expression in chain(self.template.conditions.values(), self.template.outputs.values()):
+            self._check_edges(expression.edges(self), self.template.resources)
+        try:
+            return creation_order(graph)
+        except Cycle as cycle:
+            raise wanted[cycle.path[0]].location.blame(cycle) from None
+
+    def _needs(self, definition: Definition, wanted: Mapping[str, Definition]) -> tuple[str, ...]:
+        if definition.external_id:
+            return self._check_edges(definition.external_id.edges(self), wanted)
+        uses = self._check_edges(chain(definition.properties.edges(self), definition.facade.edges(self)), wanted)
+        # It is no fault to wait for a resource that its condition leaves out.
+        waits = self._check_edges(definition.depends_on, self.template.resources)
+        return uses + tuple(name for name in waits if name in wanted)
+
+    def _check_edges(self, edges: Iterable[Edge], allowed: Mapping[str, Definition]) -> tuple[str, ...]:
+        names = []
+        for name, location in edges:
+            if name not in self.template.resources:
+                raise location.blame(unknown_name("resource", name, self.template.resources))
+            if name not in allowed:
+                raise location.fault(f"the resource {name!r} is not created, since its condition is false")
+            names.append(name)
+        return tuple(names)
+
+    def _apply_one(self, name: str, definition: Definition) -> None:
+        run, exists = self.site.run, name in self.resources
+        if not exists:
+            run.resource_count += 1
+            check_resource_count(run.resource_count)
+        resource = self.resources.pop(name) if exists else run.instantiate(self.site, name, definition)
+        resource.site.facade = partial(definition.facade.evaluate, self)
+        if definition.external_id:
+            properties = Properties({"external_id": value_of(definition.external_id, self)}, definition.location)
+        else:
+            properties = Properties(definition.properties.evaluate_lazily(self), definition.location / "properties")
+        if resource.property_names is not None:
+            properties.allow_only(resource.property_names)
+        try:
+            (resource.update if exists else resource.create)(properties)
+        except DryfitError as error:
+            error.cause = properties.redact(error.cause)
+            error.args = (error.cause,)
+            raise
+        self.resources[name] = resource
+        self._kinds[name] = _kind(definition)
+
+    def _delete(self, names: Sequence[str]) -> None:
+        for name in reversed(names):
+            self.resources.pop(name).delete()
+            del self._kinds[name]
+            self.site.run.resource_count -= 1
+
+    # What expressions may ask.
+
+    @property
+    def name(self) -> str:
+        return self.site.physical_name
+
+    @property
+    def project(self) -> str:
+        return self.site.run.options.project
+
+    def zones(self) -> list[str] | Unknown:
+        cloud = self.site.run.cloud
+        return Unknown("the availability zones of a cloud; give --cloud") if cloud is None else list(cloud.zones())
+
+    def parameter(self, name: str) -> Value:
+        return self._parameters[one_of("parameter", name, self._parameters)]
+
+    def condition(self, name: str) -> bool | Unknown:
+        if name not in self._conditions:
+            expression = self.template.conditions[one_of("condition", name, self.template.conditions)]
+            self._conditions[name] = None
+            self._conditions[name] = expression.evaluate(self)
+        holds = self._conditions[name]
+        if holds is None:
+            pending = [other for other, known in self._conditions.items() if known is None]
+            raise Cycle([*pending[pending.index(name) :], name])
+        return holds
+
+    def reference(self, resource: str) -> Value:
+        found = self.resources.get(resource)
+        return found.reference() if found else None  # only an output can name a resource that was left out
+
+    def attribute(self, resource: str, path: Sequence[Value]) -> Value:
+        """With an empty path, all the attributes by name."""
+        found = self.resources.get(resource)
+        if found is None:
+            return None
+        return found.read(expect(path[0], str), path[1:]) if path else found.read_all()
+
+    def facade(self) -> Value:
+        if not self.site.depth:
+            raise BadInput("only a nested template has a parent resource to read")
+        return self.site.facade()
+
+
+def _kind(definition: Definition) -> tuple[str, bool]:
+    """What an update cannot change."""
+    return definition.type, definition.external_id is not None

@@ -1,0 +1,32 @@
+"""A parsed template, whatever its dialect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from scheduler.orchestration.expressions import Constant, Edge, Expression
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.parameters import Parameter
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """One resource, as written."""
+
+    type: str
+    location: Location
+    properties: Expression
+    facade: Expression = field(default=Constant({}))  # metadata and policies, which a nested template may read
+    depends_on: Sequence[Edge] = ()
+    condition: Expression | None = None
+    external_id: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """Every condition, here or in a Definition, evaluates to True, False or an Unknown."""
+
+    location: Location
+    resources: Mapping[str, Definition]
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    conditions: Mapping[str, Expression] = field(default_factory=dict)
+    outputs: Mapping[str, Expression] = field(default_factory=dict)

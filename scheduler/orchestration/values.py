@@ -1,0 +1,159 @@
+"""Template values: JSON data in which any part may be unknown or secret. Values are shared, so never change one."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from scheduler.errors import BadInput
+
+MAX_VALUE_SIZE = 10_000_000  # in characters
+ITEM_SIZE = 10  # what an item of a list or mapping counts for, besides its text
+ALL_LEVELS = -1
+MASK = "******"
+
+Value: TypeAlias = Any
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """Stands in for what only a real cloud could tell. `what` completes "this depends on ..."."""
+
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """A value that may be computed with, but not shown."""
+
+    value: Value = field(repr=False)
+
+
+def conceal(value: Value) -> Value:
+    return value if value is None or isinstance(value, Secret | Unknown) else Secret(value)
+
+
+def reveal(value: Value) -> Value:
+    return value.value if isinstance(value, Secret) else value
+
+
+def check_size(size: int) -> None:
+    if size > MAX_VALUE_SIZE:
+        raise BadInput(f"this value grows past the limit of {MAX_VALUE_SIZE:,} characters")
+
+
+def rebuild(value: Value, visit: Callable[[Value], Value], levels: int = ALL_LEVELS, *, keys: bool = True) -> Value:
+    """A copy in which `visit` has replaced the value itself, then its parts, `levels` deep."""
+    size = 0
+
+    def copy(part: Value, levels: int) -> Value:
+        nonlocal size
+        part = visit(part)
+        if not isinstance(part, str | list | dict) or not levels:
+            return part
+        # Parts may be shared, so a value that is small in memory can be endless to walk.
+        size += len(part) if isinstance(part, str) else len(part) * ITEM_SIZE
+        check_size(size)
+        if isinstance(part, dict):
+            return {visit(key) if keys else key: copy(item, levels - 1) for key, item in part.items()}
+        return [copy(item, levels - 1) for item in part] if isinstance(part, list) else part
+
+    return copy(value, levels)
+
+
+def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]]:
+    """The value as plain data `levels` deep, or else the first unknown in it; and the secrets that it held."""
+    secrets, unknowns = [], []
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Secret):
+            secrets.append(part.value)
+            return part.value
+        if isinstance(part, Unknown):
+            unknowns.append(part)
+        return part
+
+    plain = rebuild(value, visit, levels)
+    # A new Unknown, since what is computed from a resource's id is no longer that id.
+    return Unknown(unknowns[0].what) if unknowns else plain, secrets
+
+
+def derive(compute: Callable[[Value], Value], argument: Value, levels: int = ALL_LEVELS) -> Value:
+    """`compute(argument)`, unknown or secret if the argument is so within the `levels` that `compute` looks at."""
+    plain, secrets = lay_open(argument, levels)
+    if isinstance(plain, Unknown):
+        return plain
+    if not secrets:
+        return compute(plain)
+    try:
+        return conceal(compute(plain))
+    except BadInput as error:
+        raise BadInput("the arguments are not valid, and are not shown since they hold a secret", error.where) from None
+
+
+def select(value: Value, path: Iterable[Value], missing: Value = None) -> Value:
+    """The part of `value` that the keys and indexes of `path` lead to."""
+
+    def step_into(pair: list[Value]) -> Value:
+        collection, key = pair
+        try:
+            return collection[key if isinstance(collection, dict) else int(key)]
+        except (LookupError, TypeError, ValueError, OverflowError):
+            return missing
+
+    for key in path:
+        value = derive(step_into, [value, key], levels=1)
+    return value
+
+
+def substitute(value: Value, replacements: Mapping[str, Value], *, keys: bool) -> Value:
+    """`value` with each placeholder replaced, one after the other, in all its text."""
+
+    def replace(arguments: list[Value]) -> str:
+        text, placeholder, replacement = arguments
+        if not isinstance(replacement, str):
+            raise BadInput(f"only text can take the place of {placeholder!r}")
+        check_size(len(text) + text.count(placeholder) * len(replacement))
+        return str(text.replace(placeholder, replacement))
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Secret):
+            return conceal(substitute(part.value, replacements, keys=keys))
+        for placeholder, replacement in replacements.items():
+            if isinstance(text := reveal(part), str) and placeholder in text:
+                arguments = [part, placeholder, replacement]
+                is_plain = isinstance(part, str) and isinstance(replacement, str)
+                part = replace(arguments) if is_plain else derive(replace, arguments, levels=1)
+        return part
+
+    return rebuild(value, visit, keys=keys)
+
+
+def size_of(value: Value) -> int:
+    """What a value counts for against MAX_VALUE_SIZE."""
+    size = 0
+
+    def visit(part: Value) -> Value:
+        nonlocal size
+        part = reveal(part)
+        size += ITEM_SIZE + (len(part) if isinstance(part, str) else 0)
+        return part
+
+    rebuild(value, visit)
+    return size
+
+
+def for_display(value: Value) -> Value:
+    """Plain JSON data, with secrets masked and unknowns named."""
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Secret):
+            return MASK
+        if isinstance(part, Unknown):
+            return f"<{part.what}>"
+        if isinstance(part, dict):
+            return {str(visit(key)): item for key, item in part.items()}
+        is_json = isinstance(part, str | int | list | None) or (isinstance(part, float) and math.isfinite(part))
+        return part if is_json else str(part)
+
+    return rebuild(value, visit, keys=False)
