@@ -32,6 +32,9 @@ class Config:
         try:
             arguments = [f"--config-file={file}" for file in files]
             self.conf(arguments, default_config_files=[], default_config_dirs=[], use_env=False)
+        except UnicodeDecodeError:
+            cause = "oslo.config reads in the locale's encoding, which is not UTF-8 here; set PYTHONUTF8=1"
+            raise BadInput(cause, ", ".join(map(str, files))) from None
         except cfg.Error as error:
             # Our own pass over the files has caught all else. The error's text could quote a password.
             cause = f"the directory that this names cannot be read ({type(error).__name__})"

@@ -104,13 +104,19 @@ class Document:
         except json.JSONDecodeError as error:
             raise BadInput(f"not valid JSON: {error.msg}", f"{self.path}:{error.lineno}:{error.colno}") from None
         except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            place = f":{mark.line + 1}:{mark.column + 1}" if mark else ""
-            raise BadInput(", ".join(filter(None, [error.context, error.problem])), f"{self.path}{place}") from None
+            raise self._explain_syntax(error) from None
         except yaml.reader.ReaderError as error:
             raise BadInput(f"not YAML text: {error.reason}", str(self.path)) from None
         except RecursionError:
             raise BadInput("nested too deeply", str(self.path)) from None
+
+    def _explain_syntax(self, error: yaml.MarkedYAMLError) -> BadInput:
+        cause, mark = ", ".join(filter(None, [error.context, error.problem])), error.problem_mark
+        if not mark:
+            return BadInput(cause, str(self.path))
+        nearby = "\n".join(self._text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
+        slips = [slip for pattern, slip in _SLIPS.items() if re.search(pattern, nearby)]
+        return BadInput("; ".join([cause, *slips[:1]]), f"{self.path}:{mark.line + 1}:{mark.column + 1}")
 
     def _explain(self, error: msgspec.ValidationError, schema: type) -> BadInput:
         cause, _, location = str(error).partition(" - at `")
@@ -124,6 +130,13 @@ class Document:
         return BadInput(cause[0].lower() + cause[1:], self.where(*path))
 
 
+# What the YAML parser's own words leave a reader to guess.
+_SLIPS = {
+    r"(?m)^ *\t": "indent with spaces, not tabs",
+    "\u00a0": "there is a no-break space here, which looks like a space but is not one",
+    r"(?m)^```": "remove the Markdown fence",
+    r"[\[{,] *(\w+: +)?[\w.-]+\[\d": 'inside [...] or {...}, quote a host range: "cmp-[01-04]"',
+}
 _TYPE_WORDS = {
     "array": "a list",
     "bool": "true or false",
