@@ -22,7 +22,9 @@ class Properties:
     def __init__(self, values: Value, location: Location, revealed: set[str] | None = None) -> None:
         self.location = location
         self._revealed = set() if revealed is None else revealed
-        self._values: Mapping[str, Value] = values if isinstance(values, Mapping) else self._unwrap(values)
+        self._given: Mapping[str, Value] | Unknown = (
+            values if isinstance(values, Mapping | Unknown) else self._unwrap(values)
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -92,6 +94,12 @@ class Properties:
                 message = message.partition("; did you mean")[0]  # a near miss gives the secret away
         return message
 
+    @property
+    def _values(self) -> Mapping[str, Value]:
+        if isinstance(self._given, Unknown):
+            raise self.location.blame(cannot_tell(self._given))
+        return self._given
+
     def _remember(self, part: Value) -> Value:
         if isinstance(part, str | int) and (text := str(part)):
             self._revealed.update({text, repr(text)[1:-1]})  # as it is, and as a message would quote it
@@ -99,8 +107,6 @@ class Properties:
 
     def _unwrap(self, values: Value) -> dict[str, Value]:
         with self.location:
-            if isinstance(values, Unknown):
-                raise cannot_tell(values)
             if isinstance(values, Secret):
                 return {name: conceal(value) for name, value in to_mapping(values.value).items()}
             return to_mapping(values)

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from scheduler.engine.scheduler import Scheduler
 from scheduler.model.catalog import key_of
+from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.request import Request
 from scheduler.orchestration.conversions import to_text
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Replaceable
@@ -17,18 +18,18 @@ from scheduler.orchestration.values import Value, rebuild
 class Boot:
     """What Nova is asked for, besides a name and a flavor."""
 
-    image: str | None = None
-    from_volume: bool = False
-    zone: str | None = None
-    hints: Mapping[str, object] = field(default_factory=dict)
+    image: str | None
+    from_volume: bool
+    zone: str | None
+    hints: Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class ServerSpec:
     name: str
     flavor: str
-    boot: Boot = Boot()
-    waits_for: str | None = None  # a server that the hints name, and that was not placed
+    request: Request | None = None  # the cloud gives the same object until something in it is replaced
+    reason: str | None = None  # why Nova is not asked at all
 
 
 def is_root_device(name: Value) -> bool:
@@ -51,20 +52,19 @@ class ComputeResource(Replaceable[ServerSpec]):
         flavor = properties.get(self.flavor_property, to_text) or self.site.run.options.default_flavor
         if not flavor:
             raise properties.location.fault(f"the server has no {self.flavor_property}; set one, or --default-flavor")
-        if self.site.run.scheduler is None:
+        scheduler = self.site.run.scheduler
+        if scheduler is None:
             return ServerSpec(name, flavor)
         if refused := _refused_servers(properties.raw(self.hints_property)):
-            return ServerSpec(name, flavor, waits_for=refused[0])
-        return ServerSpec(name, flavor, self.boot(properties))
+            return ServerSpec(name, flavor, reason=f"its hints name {refused[0]}, which was not placed")
+        return ServerSpec(name, flavor, self._request(scheduler.cloud, flavor, self.boot(properties)))
 
     def build(self, properties: Properties) -> None:
         spec, scheduler = self.spec, self.site.run.scheduler
-        if scheduler is None:
-            decision = Decision(spec.name, spec.flavor, None)
-        elif spec.waits_for:
-            decision = Decision(spec.name, spec.flavor, None, f"its hints name {spec.waits_for}, which was not placed")
+        if scheduler and spec.request:
+            (decision,) = scheduler.boot(spec.request, [spec.name])
         else:
-            decision = self._place(scheduler)
+            decision = Decision(spec.name, spec.flavor, None, spec.reason)
         decision.resource = self.site.path
         decision.flavor = properties.redact(decision.flavor)
         decision.reason = decision.reason and properties.redact(decision.reason)
@@ -91,17 +91,15 @@ class ComputeResource(Replaceable[ServerSpec]):
         """What the cloud knows the server by, if it was placed."""
         return key_of(self.decision) if self.decision and self.decision.host else None
 
-    def _place(self, scheduler: Scheduler) -> Decision:
-        boot = self.spec.boot
-        request = scheduler.cloud.request(
-            self.spec.flavor,
+    def _request(self, cloud: Cloud, flavor: str, boot: Boot) -> Request:
+        return cloud.request(
+            flavor,
             image=boot.image,
             project=self.site.run.options.project,
             availability_zone=boot.zone,
             boot_from_volume=boot.from_volume,
             hints=boot.hints,
         )
-        return scheduler.boot(request, [self.spec.name])[0]
 
 
 def _refused_servers(hints: Value) -> list[str]:

@@ -1,11 +1,11 @@
 """OS::Heat::ResourceGroup."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scheduler.orchestration.conversions import to_count, to_text, to_texts
-from scheduler.orchestration.expressions import Expression, Scope
+from scheduler.orchestration.expressions import Call, Constant, Scope
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resources.group import Group, member_definition
 from scheduler.orchestration.template import Definition
@@ -22,11 +22,11 @@ class ResourceGroup(Group):
         count = 1 if count is None else count
         index_var = properties.get("index_var", to_text) or "%index%"
         written = properties.section("resource_def").allow_only(("type", "properties", "metadata"))
-        definition, member_properties = member_definition(written), written.raw("properties")
+        definition, with_index = member_definition(written), _indexer(written.raw("properties"), index_var)
         self._note_removals(properties)
 
         def member(name: str) -> tuple[str, Definition]:
-            return name, replace(definition, properties=_Indexed(member_properties, index_var, name))
+            return name, replace(definition, properties=Call(with_index, Constant(name), written.location))
 
         names = itertools.filterfalse(set(self._removed).__contains__, map(str, itertools.count()))
         self.populate(count, (member(next(names)) for _ in range(count)), properties)
@@ -48,12 +48,13 @@ class ResourceGroup(Group):
         self._removed = list(dict.fromkeys([*earlier, *(by_reference.get(name, name) for name in listed)]))
 
 
-class _Indexed(Expression):
-    """A member's properties. They are filled in when it is made, so that a large group never holds them all."""
+def _indexer(properties: Value, placeholder: str) -> Callable[[Scope, Value], Value]:
+    """Fills in a member's index. Few of the properties hold it, so the others are searched only once."""
 
-    def __init__(self, properties: Value, placeholder: str, index: str) -> None:
-        self._properties = properties
-        self._replacements = {placeholder: index}
+    def fill(value: Value, index: str) -> Value:
+        return substitute(value, {placeholder: index}, keys=False)
 
-    def evaluate(self, scope: Scope) -> Value:
-        return substitute(self._properties, self._replacements, keys=False)
+    if not isinstance(properties, dict):
+        return lambda scope, index: fill(properties, index)
+    varying = {name: value for name, value in properties.items() if fill(value, "") != value}
+    return lambda scope, index: properties | fill(varying, index)

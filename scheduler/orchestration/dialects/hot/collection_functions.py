@@ -12,7 +12,7 @@ from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive,
 
 
 def merge_maps(maps: Value) -> dict[Value, Value]:
-    return {key: value for mapping in expect(maps, list) for key, value in to_mapping(mapping).items()}
+    return {key: value for mapping in to_list(maps or None) for key, value in to_mapping(mapping).items()}
 
 
 def replace_in_map(mapping: Value, replacements: Value, /) -> Value:

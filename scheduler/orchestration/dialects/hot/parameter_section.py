@@ -21,7 +21,7 @@ from scheduler.orchestration.parameters import (
 from scheduler.orchestration.values import Value
 
 TYPES = {"string": STRING, "number": NUMBER, "boolean": BOOLEAN, "comma_delimited_list": LIST, "json": JSON}
-_KEYS = ("type", "label", "description", "default", "hidden", "constraints", "immutable", "tags")
+_KEYS = ("type", "label", "description", "default", "hidden", "constraints", "immutable", "tags", "schema")
 
 
 def parse_parameter(name: str, written: Value, location: Location) -> Parameter:

@@ -1,0 +1,40 @@
+import pytest
+import yaml
+
+from scheduler.orchestration import StackOptions, create_stack, plan_stack
+from scheduler.sources.document import Document
+
+
+@pytest.fixture
+def hot(write):
+    """Write a template from the YAML text of its sections, and return the path."""
+
+    def hot(name="stack.yaml", version="wallaby", **sections):
+        content = {key: yaml.safe_load(text) if isinstance(text, str) else text for key, text in sections.items()}
+        return write(name, yaml.safe_dump({"heat_template_version": version, **content}, sort_keys=False))
+
+    return hot
+
+
+@pytest.fixture
+def expand(hot, write):
+    """Plan a template, or place it `on` a twin. `given` are parameter values, and `env` environment files' text."""
+
+    def expand(*, on=None, given=None, env=(), options=None, **sections):
+        environments = [write(f"env/{number}.yaml", text) for number, text in enumerate(env)]
+        document = Document(hot(**sections))
+        options = StackOptions(environments, given or {}, **options or {})
+        return create_stack(document, options, on.scheduler) if on else plan_stack(document, options)
+
+    return expand
+
+
+@pytest.fixture
+def evaluate(expand):
+    """The value of an expression, as an output shows it."""
+
+    def evaluate(expression, **sections):
+        value = yaml.safe_load(expression) if isinstance(expression, str) else expression
+        return expand(outputs={"it": {"value": value}}, **sections).outputs["it"]
+
+    return evaluate

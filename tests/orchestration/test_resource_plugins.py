@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+PLUGIN = """
+from scheduler.orchestration import Resource
+
+
+class Sizer(Resource):
+    property_names = ("users",)
+    attribute_names = ("servers",)
+
+    def create(self, properties):
+        self.servers = properties.require("users", int) // 100
+
+    def read(self, attribute, path):
+        return self.servers if attribute == "servers" else super().read(attribute, path)
+"""
+
+
+def test_an_installed_plugin_decides_a_count(hot, write, tmp_path):
+    write("acme.py", PLUGIN)
+    write("acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
+    write("acme-1.dist-info/entry_points.txt", "[dryfit.resources]\nAcme::Sizer = acme:Sizer\n")
+    path = hot(
+        resources="""
+        sizer: {type: 'Acme::Sizer', properties: {users: 300}}
+        web:
+          type: OS::Heat::ResourceGroup
+          properties:
+            count: {get_attr: [sizer, servers]}
+            resource_def: {type: 'OS::Nova::Server', properties: {flavor: s}}
+        """
+    )
+    script = "import sys, scheduler; print(len(scheduler.plan(sys.argv[1]).servers))"
+    assert subprocess.check_output([sys.executable, "-c", script, path], cwd=tmp_path, text=True) == "3\n"
