@@ -6,7 +6,7 @@ from scheduler.orchestration.conversions import one_of
 from scheduler.orchestration.parameters import with_defaults
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource, Site
-from scheduler.orchestration.stack import Stack
+from scheduler.orchestration.stack import Stack, check_resource_count
 from scheduler.orchestration.template import Template
 from scheduler.orchestration.values import Value, select
 
@@ -52,6 +52,8 @@ class NestedTemplate(Composite):
             elif parameter.default is None:
                 values[name] = parameter.type.empty
         self.stack.apply(self.template, with_defaults(parameters, values))
+        # The other members of the groups above will be much like this one, so a huge stack is refused at once.
+        check_resource_count(self.site.copies * len(self.stack.resources))
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute in self.template.outputs:
