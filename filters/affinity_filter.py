@@ -1,10 +1,69 @@
 """Filters that keep servers together or apart."""
 
-from scheduler.plugin import Candidates, Checks, ColumnFilter, Request, key_of, require
+import ipaddress
+
+from scheduler.plugin import Candidates, Checks, ColumnFilter, HostFilter, HostState, Reads, Request, key_of, require
+
+Servers = tuple[str, ...]
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+class DifferentHostFilter(ColumnFilter[Servers]):
+    """The host runs none of the servers that the `different_host` hint names."""
+
+    reads = Reads(hints=["different_host"])
+    once_per_request = True
+
+    def wants(self, request: Request) -> Servers | None:
+        return request.hints.get("different_host")
+
+    def check(self, hosts: Candidates, servers: Servers) -> Checks:
+        message = "runs a server of the hint different_host={servers}"
+        yield require(~hosts.run_any(servers), "different-host", message, servers=",".join(servers))
+
+
+class SameHostFilter(ColumnFilter[Servers]):
+    """The host runs one of the servers that the `same_host` hint names."""
+
+    reads = Reads(hints=["same_host"])
+    once_per_request = True
+
+    def wants(self, request: Request) -> Servers | None:
+        return request.hints.get("same_host")
+
+    def check(self, hosts: Candidates, servers: Servers) -> Checks:
+        message = "runs no server of the hint same_host={servers}"
+        yield require(hosts.run_any(servers), "same-host", message, servers=",".join(servers))
+
+
+class SimpleCIDRAffinityFilter(HostFilter[Network]):
+    """The host's address is in the network that the `build_near_host_ip` and `cidr` hints give."""
+
+    reads = Reads(hints=["build_near_host_ip", "cidr"])
+    once_per_request = True
+
+    def wants(self, request: Request) -> Network | None:
+        if "build_near_host_ip" not in request.hints:
+            return None
+        [address], [cidr] = request.hints["build_near_host_ip"], request.hints.get("cidr", ["/24"])
+        return ipaddress.ip_network(address + cidr, strict=False)
+
+    def check(self, host: HostState, network: Network) -> Checks:
+        host.profile.need("host_ip")
+        address = host.record.host_ip
+        yield require(
+            bool(address and ipaddress.ip_address(address) in network),
+            "other-network",
+            "build_near_host_ip wants {network}, and host_ip is {address}",
+            network=network,
+            address=address or "not set",
+        )
 
 
 class ServerGroupAntiAffinityFilter(ColumnFilter[tuple[str, int]]):
     """The host has room for one more member of the request's anti-affinity group."""
+
+    reads = Reads(hints=["group"])
 
     def wants(self, request: Request) -> tuple[str, int] | None:
         group = request.group
@@ -16,7 +75,7 @@ class ServerGroupAntiAffinityFilter(ColumnFilter[tuple[str, int]]):
         group, limit = wanted
         members = hosts.members(group)
         yield require(
-            members < limit,
+            members < limit if hosts.current is None else (members < limit) | (hosts.indices == hosts.current),
             "anti-affinity",
             "already holds {members} of the anti-affinity group {group!r}, which allows {limit} a host",
             members=members,
@@ -28,11 +87,13 @@ class ServerGroupAntiAffinityFilter(ColumnFilter[tuple[str, int]]):
 class ServerGroupAffinityFilter(ColumnFilter[str]):
     """The host holds a member of the request's affinity group, or no host does."""
 
+    reads = Reads(hints=["group"])
+
     def wants(self, request: Request) -> str | None:
         return key_of(request.group) if request.group and request.group.policy == "affinity" else None
 
     def check(self, hosts: Candidates, group: str) -> Checks:
-        everywhere = hosts.cloud.members(group)
+        everywhere = hosts.cloud.census.members(group)
         home = int(everywhere.argmax())
         if everywhere[home]:
             yield require(

@@ -1,5 +1,5 @@
 from filters.extra_specs_ops import Expression, Unmatchable, parse
-from scheduler.plugin import Checks, Crash, Profile, Request, StaticFilter, require
+from scheduler.plugin import Checks, Crash, Profile, Reads, Request, StaticFilter, require
 
 SCOPE = "aggregate_instance_extra_specs:"
 
@@ -8,6 +8,8 @@ Specs = tuple[tuple[str, Expression], ...]
 
 class AggregateInstanceExtraSpecsFilter(StaticFilter[Specs]):
     """The host's aggregates meet the flavor's specs: those in this filter's scope, and all that have no scope."""
+
+    reads = Reads(extra_specs=[f"{SCOPE}*", "any key without a colon"], aggregate_keys=["*"])
 
     def wants(self, request: Request) -> Specs | None:
         specs = request.flavor.extra_specs.items()

@@ -1,8 +1,8 @@
 import json
 
 from filters.extra_specs_ops import Expression, Unmatchable, parse
-from filters.host_attributes import ATTRIBUTES, attribute, may_have
-from scheduler.plugin import Checks, Crash, HostFilter, HostState, Request, require
+from filters.host_attributes import ATTRIBUTES, NOT_SIMULATED, attribute, may_have, stats
+from scheduler.plugin import Checks, Crash, HostFilter, HostState, Reads, Request, require
 
 Specs = tuple[tuple[str, Expression], ...]
 
@@ -10,6 +10,7 @@ Specs = tuple[tuple[str, Expression], ...]
 class ComputeCapabilitiesFilter(HostFilter[Specs]):
     """The host's own attributes meet the flavor's `capabilities:` specs, and unscoped specs that name one."""
 
+    reads = Reads(extra_specs=["capabilities:*", "hw:maxphysaddr_bits"])
     once_per_request = True
 
     def wants(self, request: Request) -> Specs | None:
@@ -28,7 +29,7 @@ class ComputeCapabilitiesFilter(HostFilter[Specs]):
     def check(self, host: HostState, specs: Specs) -> Checks:
         for spec, wanted in specs:
             first, *path = spec.removeprefix("capabilities:").split(":")
-            value = attribute(host, first)
+            value = attribute(host, first) if first in ATTRIBUTES or first in NOT_SIMULATED else stats(host).get(first)
             if value is None and ":" not in spec and first not in ATTRIBUTES:
                 continue  # an unscoped spec binds only the hosts that report it
             for key in path:

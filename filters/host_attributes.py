@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from scheduler.plugin import HostState
+from scheduler.plugin import CannotTell, HostState
 
 
 def stats(host: HostState) -> dict[str, str]:
@@ -36,19 +36,39 @@ ATTRIBUTES: dict[str, Callable[[HostState], Any]] = {
     "free_disk_mb": lambda host: host.free_disk_mb,
     "disk_mb_used": lambda host: host.record.disk_gb * 1024 - host.free_disk_mb,
     "cpu_allocation_ratio": lambda host: host.cpu_allocation_ratio,
-    "ram_allocation_ratio": lambda host: host.inventories["MEMORY_MB"].allocation_ratio,
+    "ram_allocation_ratio": lambda host: host.ram_allocation_ratio,
     "disk_allocation_ratio": lambda host: host.inventories["DISK_GB"].allocation_ratio,
     "num_instances": lambda host: host.num_instances,
     "num_io_ops": lambda host: host.num_io_ops,
     "failed_builds": lambda host: host.failed_builds,
     "stats": stats,
+    "service": lambda host: {"host": host.name, "disabled": host.profile.disabled, "forced_down": host.profile.down},
 }
+NOT_SIMULATED = (
+    "aggregates",
+    "allocation_candidates",
+    "cell_uuid",
+    "instances",
+    "limits",
+    "metrics",
+    "numa_topology",
+    "pci_stats",
+    "updated",
+    "uuid",
+)
 
 
 def may_have(name: str) -> bool:
     """Whether some host could have an attribute or a statistic of this name."""
-    return name in ATTRIBUTES or name.startswith(("num_vm_", "num_task_", "num_proj_", "num_os_type_", "io_workload"))
+    is_statistic = name.startswith(("num_vm_", "num_task_", "num_proj_", "num_os_type_", "io_workload"))
+    return name in ATTRIBUTES or name in NOT_SIMULATED or is_statistic
 
 
 def attribute(host: HostState, name: str) -> Any:
-    return ATTRIBUTES[name](host) if name in ATTRIBUTES else stats(host).get(name)
+    """None if Nova's HostState has no such attribute."""
+    if name in NOT_SIMULATED:
+        raise CannotTell(f"the host attribute {name!r} is not simulated")
+    for unknown in host.profile.unknown:
+        if unknown == name:
+            host.profile.need(unknown)
+    return ATTRIBUTES[name](host) if name in ATTRIBUTES else None

@@ -2,7 +2,7 @@ import operator
 import re
 from typing import NamedTuple
 
-from scheduler.plugin import Checks, Crash, Profile, Request, StaticFilter, require
+from scheduler.plugin import Checks, Crash, Profile, Reads, Request, StaticFilter, require
 
 COMPARISONS = {
     "<": operator.lt,
@@ -23,6 +23,17 @@ class Platform(NamedTuple):
 class ImagePropertiesFilter(StaticFilter[Platform]):
     """The host supports the image's architecture, hypervisor type, VM mode and hypervisor version."""
 
+    reads = Reads(
+        options=["filter_scheduler.image_properties_default_architecture"],
+        image_properties=[
+            "hw_architecture",
+            "img_hv_type",
+            "hw_vm_mode",
+            "img_hv_requested_version",
+            "hw_maxphysaddr_bits",
+        ],
+    )
+
     def wants(self, request: Request) -> Platform | None:
         properties = request.image_properties
         words = (
@@ -36,6 +47,7 @@ class ImagePropertiesFilter(StaticFilter[Platform]):
         return Platform(tuple(word for word in words if word), version, bits)
 
     def check(self, profile: Profile, wanted: Platform) -> Checks:
+        profile.need("supported_instances")
         supported = any(set(wanted.words) <= set(kind) for kind in profile.supported_instances)
         yield require(
             supported,

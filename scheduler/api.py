@@ -40,10 +40,12 @@ class PlanOptions(TypedDict, total=False):
 class Twin:
     """A cloud under one configuration. Each call sees what the earlier ones placed; no file changes until `save`."""
 
-    def __init__(self, cloud: File, config: File | Iterable[File] = (), *, seed: int = 0) -> None:
+    def __init__(
+        self, cloud: File, config: File | Iterable[File] = (), *, release: str | int | None = None, seed: int = 0
+    ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
-        self.config = Config(map(Path, [config] if isinstance(config, str | PathLike) else config))
-        self.cloud = load_cloud(Path(cloud), self.config.compute_defaults(), self.config.conf.default_availability_zone)
+        self.config = Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release)
+        self.cloud = load_cloud(Path(cloud), self.config.settings())
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed = seed
         self.config.warn_of_unknown_options()

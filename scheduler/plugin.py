@@ -6,6 +6,7 @@ cannot be incomplete. A filter yields requirements: deciding reads their conditi
 Raise `Crash` where Nova would raise, and `CannotTell` where the data that the rule needs is unknown.
 """
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -13,9 +14,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from numpy.typing import ArrayLike
 from oslo_config import cfg
 
+from scheduler.conf.releases import find_release
 from scheduler.errors import CannotTell, Crash
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.catalog import key_of
+from scheduler.model.hardware.guest import Guest
+from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState, Profile
 from scheduler.model.request import Request
 
@@ -26,13 +30,18 @@ __all__ = [
     "ColumnFilter",
     "ColumnWeigher",
     "Crash",
+    "Guest",
     "HostFilter",
     "HostState",
     "HostWeigher",
+    "Misfit",
     "Profile",
+    "Reads",
     "Request",
     "StaticFilter",
+    "Wanted",
     "key_of",
+    "ratios",
     "require",
 ]
 
@@ -54,11 +63,32 @@ def require(holds: bool | Mask, code: str, message: str, /, **values: Any) -> Re
     return Requirement(holds, code, message, values)
 
 
+def ratios(settings: Sequence[str]) -> list[tuple[str, float]]:
+    """An option's `name=number` pairs. Nova passes over those that it cannot read."""
+    pairs = []
+    for name, _, number in (setting.partition("=") for setting in settings):
+        with contextlib.suppress(ValueError):
+            pairs += [(name, float(number))] if name else []
+    return pairs
+
+
+class Reads(NamedTuple):
+    """What a rule looks at, for `dryfit plugins`. A key may be a shell pattern; an option is `group.name`."""
+
+    options: Sequence[str] = ()
+    extra_specs: Sequence[str] = ()
+    image_properties: Sequence[str] = ()
+    aggregate_keys: Sequence[str] = ()
+    hints: Sequence[str] = ()
+
+
 class Plugin:
+    reads: ClassVar[Reads] = Reads()
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {}  # options of its own, by group
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self.conf = conf
+        self.release = find_release(conf.dryfit.release)
 
     @property
     def name(self) -> str:
@@ -97,19 +127,17 @@ class ColumnFilter(Filter[Wanted]):
 class Weigher(Plugin, ABC):
     """Raw values are clamped to `minval` and `maxval`, scaled to 0..1 over the candidates, then multiplied."""
 
-    multiplier_key: ClassVar[str]  # the aggregate key, and by default the option in [filter_scheduler]
+    multiplier_key: ClassVar[str]  # the aggregate key that overrides `multiplier_option`
     minval: float | None = None
     maxval: float | None = None
 
-    def configured_multiplier(self) -> float:
-        return float(self.conf.filter_scheduler[self.multiplier_key])
+    @property
+    def multiplier_option(self) -> str:
+        return f"filter_scheduler.{self.multiplier_key}"
 
     def multiplier(self, profile: Profile) -> float:
-        """The lowest that the host's aggregates set. One value that is not a number voids them all, as in Nova."""
-        try:
-            return min(map(float, profile.aggregate_values(self.multiplier_key)))
-        except ValueError:
-            return self.configured_multiplier()
+        group, option = self.multiplier_option.split(".")
+        return profile.lowest(self.multiplier_key, float, float(self.conf[group][option]))
 
 
 class HostWeigher(Weigher):
@@ -128,3 +156,7 @@ class ColumnWeigher(Weigher, Generic[Wanted]):
 
     @abstractmethod
     def weigh(self, hosts: Candidates, wanted: Wanted, /) -> ArrayLike: ...
+
+    def multipliers(self, hosts: Candidates) -> ArrayLike | None:
+        """Replaces `multiplier`, for a weigher whose multiplier depends on more than the profile."""
+        return None

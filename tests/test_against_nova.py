@@ -11,6 +11,7 @@ import pytest
 
 from scheduler import Twin
 from scheduler.conf.options import OPTIONS
+from scheduler.conf.releases import NEWEST, find_release
 
 REFEREE = Path(__file__).parent / "referee"
 RECORDED = sorted((Path(__file__).parent / "cases").iterdir())
@@ -42,7 +43,7 @@ def test_recorded_case(case):
             assert [word for word in words if word not in reasons[name]] == [], reasons[name]
 
 
-@pytest.mark.parametrize(("family", "offset"), [("core", 0), ("core", 1), ("core", 2)])
+@pytest.mark.parametrize(("family", "offset"), [("core", 0), ("core", 1), ("policy", 0), ("hardware", 0)])
 def test_fresh_case(nova_python, tmp_path, family, offset):
     print(f"To run this case again, set CASE_SEED={SEED}")
     subprocess.run([sys.executable, REFEREE / "make_case.py", family, str(SEED + offset), tmp_path], check=True)
@@ -52,5 +53,5 @@ def test_fresh_case(nova_python, tmp_path, family, offset):
 def test_options_have_novas_types_and_defaults(nova_python):
     novas = output_of(nova_python, REFEREE / "options.py")
     for group, opts in OPTIONS.items():
-        for opt in opts:
+        for opt in (opt for opt in opts if group != "dryfit" and find_release(NEWEST).reads(group, opt.dest)):
             assert [type(opt).__name__, opt.default, getattr(opt.type, "min", None)] == novas[group][opt.dest], opt.dest

@@ -87,7 +87,7 @@ def take(twin, step):
 def state(twin):
     counters = ["free", "vcpus_used", "free_ram_mb", "free_disk_mb", "num_instances", "num_io_ops"]
     ledgers = [[getattr(host, name) for name in counters] for host in twin.cloud.hosts]
-    members = [twin.cloud.members(policy).tolist() for policy in POLICIES]
+    members = [twin.cloud.census.members(policy).tolist() for policy in POLICIES]
     return copy.deepcopy((ledgers, members, describe(twin.cloud)))
 
 

@@ -37,6 +37,7 @@ def add_cloud(parser: argparse.ArgumentParser, required: bool = True) -> None:
     layered: dict[str, Any] = {"type": Path, "action": "append", "dest": "config", "default": []}
     group.add_argument("--config-file", **layered, metavar="FILE", help="a nova.conf; repeat it, and later ones win")
     group.add_argument("--config-dir", **layered, metavar="DIR", help="every *.conf in it, in alphabetical order")
+    group.add_argument("--release", help="of Nova: 24 to 34, or a name such as zed (default: the newest)")
 
 
 def add_plan_options(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +66,7 @@ def add_request(parser: argparse.ArgumentParser) -> None:
 def twin(options: argparse.Namespace) -> "Twin":
     from scheduler.api import Twin
 
-    return Twin(options.cloud, options.config, seed=options.seed)
+    return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
 
 
 def request(options: argparse.Namespace) -> dict[str, Any] | None:

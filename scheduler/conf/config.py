@@ -10,8 +10,9 @@ from oslo_config import cfg
 
 from scheduler.conf.lines import Line, read_lines
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
+from scheduler.conf.releases import find_release
 from scheduler.errors import BadInput, CannotTell, did_you_mean
-from scheduler.model.host import ComputeDefaults
+from scheduler.model.settings import Settings
 
 LOG = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class _OfflineConfigOpts(cfg.ConfigOpts):
 class Config:
     """Later files win. A directory stands for its `*.conf` files in alphabetical order."""
 
-    def __init__(self, paths: Iterable[Path] = ()) -> None:
+    def __init__(self, paths: Iterable[Path] = (), release: str | int | None = None) -> None:
         files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
         self.lines: list[Line] = [line for file in files for line in read_lines(file)]
         self.conf = _OfflineConfigOpts()
@@ -43,6 +44,11 @@ class Config:
             cause = "options are fetched from elsewhere; pass them as a file, and empty this option in a later one"
             raise CannotTell(cause, self.where("DEFAULT", "config_source"))
         self.register(OPTIONS)
+        try:
+            self.release = find_release(self.conf.dryfit.release if release is None else release)
+        except BadInput as error:
+            raise error.at(self.where("dryfit", "release") if release is None else "--release") from None
+        self._follow_release()
 
     def register(self, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
         """Add options and read them at once, so that a bad value is reported before any work is done."""
@@ -61,15 +67,22 @@ class Config:
         lines = [line for line in self.lines if (line.group, line.option) == (group, option)]
         return f"{lines[-1]}: [{group}] {option}" if lines else f"[{group}] {option}"
 
-    def compute_defaults(self) -> ComputeDefaults:
+    def settings(self) -> Settings:
         conf = self.conf
-        return ComputeDefaults(
-            conf.cpu_allocation_ratio or conf.initial_cpu_allocation_ratio,
-            conf.ram_allocation_ratio or conf.initial_ram_allocation_ratio,
-            conf.disk_allocation_ratio or conf.initial_disk_allocation_ratio,
-            conf.reserved_host_cpus,
-            conf.reserved_host_memory_mb,
-            conf.reserved_host_disk_mb,
+        return Settings(
+            cpu_allocation_ratio=conf.cpu_allocation_ratio or conf.initial_cpu_allocation_ratio,
+            ram_allocation_ratio=conf.ram_allocation_ratio or conf.initial_ram_allocation_ratio,
+            disk_allocation_ratio=conf.disk_allocation_ratio or conf.initial_disk_allocation_ratio,
+            reserved_host_cpus=conf.reserved_host_cpus,
+            reserved_host_memory_mb=conf.reserved_host_memory_mb,
+            reserved_host_disk_mb=conf.reserved_host_disk_mb,
+            default_zone=conf.default_availability_zone,
+            pack_numa_nodes=conf.compute.packing_host_numa_cells_allocation_strategy,
+            pcpu_fallback=not conf.workarounds.disable_fallback_pcpu_query,
+            pci_aliases=tuple(conf.pci.alias),
+            ask_placement_for_pci=conf.filter_scheduler.pci_in_placement,
+            report_pci_to_placement=conf.pci.report_in_placement,
+            release_has=self.release.has,
         )
 
     def warn_of_unknown_options(self) -> None:
@@ -79,6 +92,20 @@ class Config:
                 homes = [group for group, names in self._known.items() if line.option in names]
                 hint = f"; it belongs in [{homes[0]}]" if homes else did_you_mean(line.option, self._known[line.group])
                 LOG.warning("%s: Nova ignores [%s] %s%s", line, line.group, line.option, hint)
+            elif not self.release.reads(line.group, line.option):
+                LOG.warning("%s: Nova %s ignores [%s] %s", line, self.release.number, line.group, line.option)
+
+    def _follow_release(self) -> None:
+        self.conf.set_override("release", str(self.release.number), "dryfit")
+        defaults = self.release.defaults()
+        for group, opts in OPTIONS.items():
+            section = None if group == "DEFAULT" else group
+            for opt in opts:
+                default = defaults.get((group, opt.dest), opt.default)
+                if not self.release.reads(group, opt.dest):
+                    self.conf.set_override(opt.dest, default, section)
+                elif default != opt.default:
+                    self.conf.set_default(opt.dest, default, section)
 
     def _check(self, group: str, opt: cfg.Opt) -> None:
         try:

@@ -2,6 +2,7 @@
 
 from oslo_config import cfg
 
+from scheduler.conf.releases import NEWEST
 from scheduler.model.image_properties import ARCHITECTURES
 
 ALL_FILTERS = "nova.scheduler.filters.all_filters"
@@ -14,6 +15,10 @@ def _ratios(prefix: str, resource: str, initial: float) -> list[cfg.Opt]:
         cfg.FloatOpt(name, min=0.0, help=f"Overcommit of {resource} on hosts that have no ratio of their own."),
         cfg.FloatOpt(f"initial_{name}", default=initial, min=0.0, help=f"Applies where {name} is unset or 0."),
     ]
+
+
+def _switch(name: str, meaning: str, default: bool = False) -> cfg.Opt:
+    return cfg.BoolOpt(name, default=default, help=meaning)
 
 
 def _multiplier(prefix: str, default: float, effect: str, minimum: float | None = None) -> cfg.Opt:
@@ -43,6 +48,14 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             min=1,
             help="Placement returns at most this many candidates, and filters see no others.",
         ),
+        cfg.IntOpt("max_attempts", default=3, min=1, help="Hosts that may turn a server away before its build fails."),
+        _switch("limit_tenants_to_placement_aggregate", "Keep a project on aggregates whose filter_tenant_id is it."),
+        _switch("placement_aggregate_required_for_tenants", "Then refuse projects that have no such aggregate."),
+        _switch("enable_isolated_aggregate_filtering", "Keep aggregates with required traits for servers that ask."),
+        _switch("query_placement_for_image_type_support", "Require the trait for the image's disk format."),
+        _switch("image_metadata_prefilter", "Require the traits for the image's architecture, buses and models."),
+        _switch("query_placement_for_routed_network_aggregates", "Follow Neutron's segments, which dryfit cannot."),
+        _switch("query_placement_for_availability_zone", "Let Placement select the zone (before Nova 28).", True),
     ],
     "filter_scheduler": [
         cfg.MultiStrOpt(
@@ -63,7 +76,15 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.ListOpt("weight_classes", default=[ALL_WEIGHERS], help="Dotted paths of the weighers to run."),
         cfg.IntOpt("host_subset_size", default=1, min=1, help="Pick at random among this many of the best hosts."),
-        cfg.BoolOpt("shuffle_best_same_weighed_hosts", default=False, help="Break ties for the best host at random."),
+        _switch("shuffle_best_same_weighed_hosts", "Break ties for the best host at random."),
+        _switch("pci_in_placement", "Ask Placement for the devices of PCI aliases."),
+        cfg.IntOpt("max_io_ops_per_host", default=8, min=0, help="Builds in progress that stop a host taking more."),
+        cfg.IntOpt("max_instances_per_host", default=50, min=1, help="Servers that stop a host taking more."),
+        cfg.ListOpt("isolated_hosts", default=[], help="The only hosts that may run isolated_images."),
+        cfg.ListOpt("isolated_images", default=[], help="Ids of the images that are kept on isolated_hosts."),
+        _switch("restrict_isolated_hosts_to_isolated_images", "Keep other images off isolated_hosts.", True),
+        cfg.StrOpt("aggregate_image_properties_isolation_namespace", help="Read only aggregate keys with this prefix."),
+        cfg.StrOpt("aggregate_image_properties_isolation_separator", default=".", help="What follows that prefix."),
         cfg.StrOpt(
             "image_properties_default_architecture",
             choices=ARCHITECTURES.split(),
@@ -78,6 +99,31 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         _multiplier("build_failure", 1000000.0, "hosts with fewer failed builds"),
         _multiplier("soft_affinity", 1.0, "hosts with more members of a soft-affinity group", 0.0),
         _multiplier("soft_anti_affinity", 1.0, "hosts with fewer members of a soft-anti-affinity group", 0.0),
+        _multiplier("pci", 1.0, "hosts with fewer free PCI devices", 0.0),
+        _multiplier("cross_cell_move", 1000000.0, "a server's own cell when it moves"),
+        _multiplier("image_props", 0.0, "hosts whose servers share the image's properties"),
+        cfg.ListOpt("image_props_weight_setting", default=[], help="property=weight pairs; by default each counts 1."),
+    ],
+    "metrics": [
+        cfg.FloatOpt("weight_multiplier", default=1.0, help="Aggregates override it as metrics_weight_multiplier."),
+        cfg.ListOpt("weight_setting", default=[], help="metric=ratio pairs, whose products are summed."),
+        _switch("required", "Fail a request that weighs a host without one of these metrics.", True),
+        cfg.FloatOpt("weight_of_unavailable", default=-10000.0, help="Otherwise, the raw weight of such a host."),
+    ],
+    "pci": [
+        cfg.MultiStrOpt("alias", default=[], help="A kind of device as JSON, for flavors to name. Repeat for each."),
+        _switch("report_in_placement", "Computes report their PCI devices to Placement."),
+    ],
+    "compute": [
+        _switch("packing_host_numa_cells_allocation_strategy", "Fill one NUMA node before using the next."),
+        cfg.IntOpt("consecutive_build_service_disable_threshold", default=10, help="0 stops counting failed builds."),
+    ],
+    "workarounds": [
+        _switch("disable_fallback_pcpu_query", "Do not ask Placement for VCPU as well when CPUs are pinned."),
+        _switch("disable_group_policy_check_upcall", "Computes do not check a server group's policy again."),
+    ],
+    "dryfit": [
+        cfg.StrOpt("release", default=str(NEWEST), help="The release of Nova to follow, by number or name."),
     ],
 }
 
@@ -85,6 +131,8 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
 WITHOUT_EFFECT = {
     "scheduler": ["discover_hosts_in_cells_interval", "workers"],
     "filter_scheduler": ["track_instance_changes"],
+    "metrics": [],
+    "dryfit": [],
 }
 
 

@@ -1,11 +1,13 @@
 """What Nova's API and conductor settle or refuse before the scheduler is asked."""
 
+import ipaddress
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
 from scheduler.conf.config import Config
 from scheduler.engine.plugins import Plugins
-from scheduler.errors import BadInput, Refusal, did_you_mean
+from scheduler.errors import BadInput, Crash, Refusal, did_you_mean
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.host import HostState
 from scheduler.model.request import Request
@@ -28,8 +30,12 @@ def admit(request: Request, cloud: Cloud, config: Config, plugins: Plugins) -> A
     try:
         admitted = _settle_destination(request, cloud, config)
         _check_image(request)
+        _check_hints(request)
+        _ = request.needs  # which refuses specs that contradict each other
     except Refusal as refusal:
         raise Refusal(f"Nova's API would refuse it: {refusal}") from None
+    except Crash as crash:
+        raise Refusal(f"Nova's scheduler would crash: {crash}") from None
     if request.group:
         needed = POLICY_PLUGINS[request.group.policy]
         if needed not in [plugin.name for plugin in (*plugins.filters, *plugins.weighers)]:
@@ -52,7 +58,7 @@ def _settle_destination(request: Request, cloud: Cloud, config: Config) -> Admit
         raise Refusal(error.cause) from None
     if host and targets:
         # A forced host wins over the zone that was named with it.
-        zone = zone if zone in (host.profile.aggregate_values(ZONE_KEY) or [cloud.default_zone]) else None
+        zone = zone if zone in (host.profile.aggregate_values(ZONE_KEY) or [cloud.settings.default_zone]) else None
     elif zone and zone not in cloud.zones():
         known = did_you_mean(zone, cloud.zones()) or f"; the zones are {', '.join(cloud.zones()[:10]) or 'none'}"
         raise Refusal(f"the availability zone {zone!r} is not available, as it has no enabled host{known}")
@@ -64,9 +70,22 @@ def _check_image(request: Request) -> None:
     flavor, image = request.flavor, request.image
     if image is None:
         return
-    _ = request.image_properties  # refuses values that Nova cannot parse
     if flavor.ram < image.min_ram:
         raise Refusal(f"image {image.name!r} has min_ram {image.min_ram}, and {flavor.name} has {flavor.ram} MB")
     # A disk of 0 takes the image's size.
     if not request.boot_from_volume and 0 < flavor.disk < image.min_disk:
         raise Refusal(f"image {image.name!r} has min_disk {image.min_disk}, and {flavor.name} has {flavor.disk} GB")
+
+
+def _check_hints(request: Request) -> None:
+    for key in ("query", "cidr", "build_near_host_ip"):
+        if len(request.hints.get(key, ())) > 1:
+            raise Refusal(f"the hint {key} takes one text, not a list")
+    for cidr in request.hints.get("cidr", ()):
+        if not re.fullmatch(r"/[0-9a-f.:]+", cidr):
+            raise Refusal(f"the hint cidr={cidr!r} is not of the form /24")
+    for address in request.hints.get("build_near_host_ip", ()):
+        try:
+            ipaddress.ip_address(address)
+        except ValueError:
+            raise Refusal(f"the hint build_near_host_ip={address!r} is not an IP address") from None

@@ -1,38 +1,56 @@
 """A request compiled against a cloud: all that no boot can change is worked out once, and shared."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 
 from scheduler.conf.config import Config
-from scheduler.engine import placement, reasons
+from scheduler.engine import reasons
 from scheduler.engine.admission import Admitted, admit
-from scheduler.engine.plugins import Plugins, blame
+from scheduler.engine.candidate_stages import CandidateStages
+from scheduler.engine.parts import Parts, wants
+from scheduler.engine.placement import HostRoom, ResultLimit, Room
+from scheduler.engine.plugins import Plugins
 from scheduler.engine.pool import Pool
-from scheduler.engine.stages import Stage, filter_stage
+from scheduler.engine.stages import Stage
 from scheduler.engine.table import Table, Term
+from scheduler.model.allocation import Search
 from scheduler.model.candidates import Candidates
-from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.model.cloud import Cloud
+from scheduler.model.hardware.guest import Guest
+from scheduler.model.host import HostState
+from scheduler.model.providers import Allocation
 from scheduler.model.request import Request
-from scheduler.plugin import ColumnWeigher, Filter, HostWeigher
+from scheduler.plugin import ColumnWeigher, HostWeigher
 
 CACHE_BYTES = 256 * 2**20
-HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", "same_host", "different_host"})
-
-T = TypeVar("T")
+POOL_BYTES_A_HOST = 80
+PIPELINE_BYTES = 2048
 
 
 @dataclass(eq=False)
 class Pipeline:
     request: Request
+    forced: bool
     settled: list[Stage]  # already applied: they chose the pool
     pool: Pool
     live: list[Stage]  # run at each decision, in Nova's order
-    capacity: Stage
+    room: Room
+    searches: list[Search]
     weighers: list[tuple[Term, Hashable]]  # those that depend on the request
+    limits_nodes: bool  # NUMATopologyFilter ran, so the compute holds each node to the host's ratios
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """The host alone serves the request, and its compute has no cause to turn it away."""
+        guest = self.request.guest
+        may_be_refused = guest.cells or guest.devices or (self.forced and self.request.group)
+        return isinstance(self.room, HostRoom) and not may_be_refused
+
+    def allocate(self, host: HostState) -> Allocation | None:
+        return next(filter(None, (search.allocate(host) for search in self.searches)), None)
 
     @cached_property
     def settled_removals(self) -> list[str]:
@@ -55,71 +73,57 @@ class Compiler:
         self._cloud, self._config, self._plugins = cloud, config, plugins
         self._table = Table(cloud, [weigher for weigher in plugins.weighers if isinstance(weigher, HostWeigher)])
         self._column_weighers = [(w, Term(w, cloud)) for w in plugins.weighers if isinstance(w, ColumnWeigher)]
-        self._enabled, self._in_zone = placement.Enabled(config.conf), placement.InZone(config.conf)
-        self._aggregate_zones = {aggregate.metadata.get(ZONE_KEY) for aggregate in cloud.aggregates.values()}
-        self._limit: int = config.conf.scheduler.max_placement_results
-        self._parts: dict[Hashable, Any] = {}
-        self._bytes = 0
+        self._parts = Parts(cloud)
+        self._candidates = CandidateStages(cloud, config, self._table, self._parts)
 
     def compile(self, request: Request) -> Pipeline:
-        if self._bytes > CACHE_BYTES:
+        if self._parts.bytes + PIPELINE_BYTES * len(self.pipelines) > CACHE_BYTES:
             self.pipelines.clear()
             self._parts.clear()
-            self._bytes = 0
-        admitted = admit(request, self._cloud, self._config, self._plugins)
-        capacity = self._shared(placement.Capacity, admitted.request.demand, self._table)
-        members, settled, live = np.ones(len(self._cloud.hosts), bool), [], list[Stage]()
-        for stage in self._stages(admitted, capacity):
-            if isinstance(stage, placement.ResultLimit) and np.count_nonzero(members) <= self._limit:
+        self.pipelines[request] = pipeline = self._assemble(admit(request, self._cloud, self._config, self._plugins))
+        return pipeline
+
+    def filters_for(self, pipeline: Pipeline, guest: Guest) -> list[Stage]:
+        """The stages that run again for a request's later servers, which ask for the topology that the last got."""
+        if guest == pipeline.request.guest or pipeline.forced:
+            stages = pipeline.live
+        else:
+            fitted = replace(pipeline.request, fitted=guest)
+            stages = self._parts.get(
+                (pipeline, guest), 0, lambda: self._parts.filter_stages(self._plugins.filters, fitted)
+            )
+        return [stage for stage in stages if stage.fixed is None and not stage.once_per_request]
+
+    def _assemble(self, admitted: Admitted) -> Pipeline:
+        cloud, request = self._cloud, admitted.request
+        filters = [] if admitted.forced else self._plugins.filters
+        stages = [*self._candidates.of(admitted), *self._parts.filter_stages(filters, request)]
+        room = next(stage for stage in stages if isinstance(stage, Room))
+        members, settled, live = np.ones(len(cloud.hosts), bool), [], list[Stage]()
+        for stage in stages:
+            if (
+                isinstance(stage, ResultLimit)
+                and isinstance(room, HostRoom)
+                and np.count_nonzero(members) <= stage.limit
+            ):
                 continue
             if stage.fixed is None or any(earlier.is_barrier for earlier in live):
                 live.append(stage)
             else:
                 members &= stage.fixed
                 settled.append(stage)
-        pool = self._cached(np.packbits(members).tobytes(), 64, lambda: Pool(self._cloud, self._table, members))
-        weighers = [(term, _wants(weigher, admitted.request)) for weigher, term in self._column_weighers]
-        weighers = [(term, wanted) for term, wanted in weighers if wanted is not None]
-        self.pipelines[request] = pipeline = Pipeline(admitted.request, settled, pool, live, capacity, weighers)
-        self._bytes += 2048
-        return pipeline
-
-    def _stages(self, admitted: Admitted, capacity: Stage) -> Iterator[Stage]:
-        """In Nova's order."""
-        request = admitted.request
-        if admitted.destination:
-            yield self._shared(placement.Destination, self._cloud, admitted.destination)
-        # Placement knows only aggregates. The default zone has none, so asking for it rules out no host.
-        rules = [self._in_zone] if request.availability_zone in self._aggregate_zones else []
-        yield from self._filter_stages([*rules, self._enabled], request)
-        for resource_class, amount in request.demand:
-            yield self._shared(placement.MaxUnit, self._cloud, resource_class, amount)
-        yield capacity
-        if HINTS_THAT_LIFT_THE_LIMIT.isdisjoint(request.hints):
-            yield self._shared(placement.ResultLimit, self._limit)
-        if not admitted.forced:
-            yield from self._filter_stages(self._plugins.filters, request)
-
-    def _filter_stages(self, rules: list[Filter[Any]], request: Request) -> Iterator[Stage]:
-        for rule in rules:
-            if (wanted := _wants(rule, request)) is not None:
-                yield self._shared(filter_stage, rule, wanted, self._cloud)
-
-    def _shared(self, make: Callable[..., Stage], *arguments: Hashable) -> Stage:
-        return self._cached((make, *arguments), 5, lambda: make(*arguments))
-
-    def _cached(self, key: Hashable, bytes_a_host: int, make: Callable[[], T]) -> T:
-        if key not in self._parts:
-            self._parts[key] = make()
-            self._bytes += bytes_a_host * len(self._cloud.hosts)
-        part: T = self._parts[key]
-        return part
-
-
-def _wants(plugin: Filter[Any] | ColumnWeigher[Any], request: Request) -> Hashable:
-    try:
-        wanted: Hashable = plugin.wants(request)
-        hash(wanted)
-    except Exception as error:
-        raise blame(plugin, error) from error
-    return wanted
+        pool = self._parts.get(
+            np.packbits(members).tobytes(), POOL_BYTES_A_HOST, lambda: Pool(cloud, self._table, members)
+        )
+        weighers = [(term, wants(weigher, request)) for weigher, term in self._column_weighers]
+        return Pipeline(
+            request,
+            admitted.forced,
+            settled,
+            pool,
+            live,
+            room,
+            [Search(query, reach=self._candidates.reach(admitted)) for query in request.needs.queries],
+            [(term, wanted) for term, wanted in weighers if wanted is not None],
+            any(rule.name == "NUMATopologyFilter" for rule in filters),
+        )

@@ -1,41 +1,25 @@
-"""The stages before the filters: which hosts Placement offers as candidates."""
+"""Which hosts have room, and which of them Placement returns."""
 
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.engine.pool import Pool
 from scheduler.engine.stages import Cause, Stage
 from scheduler.engine.table import Table
+from scheduler.model.allocation import Reach, Search
 from scheduler.model.candidates import Candidates, Mask
-from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.model.cloud import Cloud
+from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState
-from scheduler.model.request import Demand
-from scheduler.plugin import Checks, Profile, Request, StaticFilter, require
+from scheduler.model.providers import Demand
+from scheduler.model.query import Query
 
 PLACEMENT = "Placement"
-
-
-class PlacementRule:
-    """Marks a rule of Nova's own, written like a filter but always applied."""
-
-    name = PLACEMENT
-
-
-class Enabled(PlacementRule, StaticFilter[bool]):
-    def wants(self, request: Request) -> bool:
-        return True
-
-    def check(self, profile: Profile, _: bool) -> Checks:
-        yield require(not profile.disabled, "service-disabled", "the compute service is disabled")
-
-
-class InZone(PlacementRule, StaticFilter[str]):
-    def wants(self, request: Request) -> str | None:
-        return request.availability_zone
-
-    def check(self, profile: Profile, zone: str) -> Checks:
-        yield require(zone in profile.aggregate_values(ZONE_KEY), "other-zone", "not in zone {zone!r}", zone=zone)
+UNTRIED = -1
 
 
 class _FixedStage(Stage):
@@ -60,7 +44,7 @@ class MaxUnit(_FixedStage):
 
     def __init__(self, cloud: Cloud, resource_class: str, amount: int) -> None:
         self._resource_class, self._amount = resource_class, amount
-        self._totals = cloud.totals(resource_class)
+        self._totals = cloud.census.totals(resource_class)
         self.fixed = self._totals >= amount
 
     def causes(self, hosts: Candidates) -> list[Cause]:
@@ -71,11 +55,19 @@ class MaxUnit(_FixedStage):
         return [Cause(len(hosts), "max-unit", message)]
 
 
-class Capacity(Stage):
+class Room(Stage):
     """What is allocated, plus the demand, is at most (total - reserved) x ratio."""
 
     name = PLACEMENT
     once_per_request = True
+
+    @abstractmethod
+    def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
+        """The hosts of the first `limit` candidates. Call this just after `passes`."""
+
+
+class HostRoom(Room):
+    """The usual case, on arrays: everything comes from the host itself, which is then one candidate."""
 
     def __init__(self, demand: Demand, table: Table) -> None:
         self._table = table
@@ -91,6 +83,12 @@ class Capacity(Stage):
             fits = enough if fits is None else fits & enough
         return alive if fits is None else fits
 
+    def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
+        slots, kept = alive.nonzero()[0], pool.everyone.copy()
+        if len(slots) > limit:
+            kept[slots.item(limit) :] = False
+        return kept
+
     def causes(self, hosts: Candidates) -> list[Cause]:
         causes, left = [], hosts.indices
         for resource_class, amount in self._demand:
@@ -104,6 +102,48 @@ class Capacity(Stage):
         return causes
 
 
+class ProviderRoom(Room):
+    """Any other case: a search of each host's providers, kept until the host or a shared provider changes."""
+
+    def __init__(self, cloud: Cloud, queries: tuple[Query, ...], limit: int, reach: Reach) -> None:
+        self._cloud = cloud
+        self._searches = [Search(query, limit, reach) for query in queries]
+        self._candidates = np.full((len(cloud.hosts), len(queries)), UNTRIED, np.int32)
+        self._cursor = cloud.journal.end
+        self._shared_room: list[Demand] = []
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        cloud, candidates = self._cloud, self._candidates
+        candidates[cloud.journal.since(self._cursor)] = UNTRIED
+        self._cursor = cloud.journal.end
+        shared_room = [search.room(each) for search in self._searches for each in cloud.shared_providers]
+        if shared_room != self._shared_room:
+            candidates[:], self._shared_room = UNTRIED, shared_room
+        for host in pool.candidates((candidates[:, 0].take(pool.indices) == UNTRIED) & alive):
+            if any(search.needs_devices for search in self._searches):
+                host.need_hardware(numa=False, devices=True)
+            results = [search.find(host) for search in self._searches]
+            candidates[host.index] = [
+                0 if isinstance(found, Misfit) else min(found.candidates, 2**30) for found in results
+            ]
+        return _in_any_query(self._of(pool) > 0)
+
+    def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
+        counts = self._of(pool) * alive[:, None]
+        return _in_any_query((counts > 0) & (counts.cumsum(axis=0) - counts < limit))
+
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        misfits = Counter(found for host in hosts if isinstance(found := self._searches[0].find(host), Misfit))
+        return [Cause(count, *misfit) for misfit, count in misfits.items()]
+
+    def _of(self, pool: Pool) -> NDArray[np.int32]:
+        return self._candidates.take(pool.indices, 0)
+
+
+def _in_any_query(by_query: Mask) -> Mask:
+    return by_query[:, 0] | by_query[:, -1]  # there are one or two
+
+
 class ResultLimit(Stage):
     """Placement cuts its answer short. Which hosts it keeps is up to its database; we keep the first."""
 
@@ -111,15 +151,12 @@ class ResultLimit(Stage):
     once_per_request = True
     is_barrier = True
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, room: Room, limit: int) -> None:
+        self._room, self.limit = room, limit
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
-        slots, kept = alive.nonzero()[0], pool.everyone.copy()
-        if len(slots) > self._limit:
-            kept[slots.item(self._limit) :] = False
-        return kept
+        return self._room.first(self.limit, pool, alive)
 
     def causes(self, hosts: Candidates) -> list[Cause]:
-        message = f"had room, but Placement stops at max_placement_results = {self._limit}, so no filter saw them"
+        message = f"had room, but Placement stops at max_placement_results = {self.limit}, so no filter saw them"
         return [Cause(len(hosts), "max-placement-results", message)]

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from scheduler.conf.config import Config
 from scheduler.conf.options import ALL_FILTERS, ALL_WEIGHERS
+from scheduler.conf.releases import removed_in
 from scheduler.engine import entry_points
-from scheduler.errors import BadInput, CannotTell, Crash, DryfitError, Refusal, did_you_mean
+from scheduler.errors import BadInput, CannotTell, DryfitError, did_you_mean
 from scheduler.plugin import Filter, Plugin, Weigher
 
 FILTERS, WEIGHERS = "dryfit.filters", "dryfit.weighers"
@@ -44,6 +45,9 @@ def _filters(config: Config) -> list[Filter[Any]]:
     for name in options.enabled_filters:
         if name in paths.values() and name not in available:
             raise BadInput(f"{name} is not among available_filters, so Nova's scheduler would not start", where)
+        if not config.release.ships(name):
+            span = f"was removed in Nova {removed}" if (removed := removed_in(name)) else "is newer than that"
+            raise BadInput(f"Nova {config.release.number} would not start: {name} {span}", where)
         if name not in available:
             raise BadInput(f"there is no filter {name!r}{did_you_mean(name, available)}", where)
     return [_create(config, FILTERS, name, Filter, where) for name in options.enabled_filters]  # type: ignore[type-abstract]
@@ -52,7 +56,7 @@ def _filters(config: Config) -> list[Filter[Any]]:
 def _weighers(config: Config) -> list[Weigher]:
     paths = dotted_paths(WEIGHERS)
     # Installing a package must not change any answer, so "all" means Nova's own.
-    built_in = [name for path, name in paths.items() if path.startswith("nova.")]
+    built_in = [name for path, name in paths.items() if path.startswith("nova.") and config.release.ships(name)]
     names = _resolve(config, "weight_classes", paths, {ALL_WEIGHERS: built_in})
     where = config.where("filter_scheduler", "weight_classes")
     return [_create(config, WEIGHERS, name, Weigher, where) for name in names]
@@ -82,11 +86,3 @@ def _create(config: Config, namespace: str, name: str, kind: type[P], where: str
         raise error.at(where) from None
     except Exception as error:
         raise CannotTell(f"the plugin {name} cannot start: {type(error).__name__}: {error}", where) from error
-
-
-def blame(plugin: Plugin, error: Exception, host: str | None = None) -> Exception:
-    """What a plugin's exception means for the request that it was working on."""
-    if isinstance(error, DryfitError):
-        return error.at(plugin.name)
-    cause = str(error) if isinstance(error, Crash) else f"{type(error).__name__}: {error}"
-    return Refusal(f"Nova's scheduler would crash in {plugin.name}{f' at {host}' if host else ''}: {cause}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.engine.table import Floats, Layout, Table, Term
-from scheduler.model.candidates import Candidates, Mask
+from scheduler.model.candidates import Candidates, Mask, Turn
 from scheduler.model.cloud import Cloud
 
 
@@ -20,6 +20,7 @@ class Pool:
         self.indices = members.nonzero()[0]
         self.hosts = list(Candidates(cloud, self.indices))
         self.everyone: Mask = np.ones(len(self.indices), bool)
+        self.turn: Turn = 0, 1, None
         self._table = table
         self._journal = cloud.journal
         self._layout: Layout | None = None
@@ -30,7 +31,7 @@ class Pool:
         self._slot_of[self.indices] = np.arange(len(self.indices))
 
     def candidates(self, alive: Mask) -> Candidates:
-        return Candidates(self.cloud, self.indices[alive])
+        return Candidates(self.cloud, self.indices[alive], self.turn)
 
     def sync(self) -> None:
         """Copy in what has changed since the pool was last used."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from scheduler.engine.stages import Cause, Stage
 from scheduler.model.candidates import Candidates
-from scheduler.model.request import Demand
+from scheduler.model.providers import Demand
 
 CAUSES_SHOWN = 3
 

@@ -1,89 +1,115 @@
 """Choosing hosts for the servers of one request: filter, weigh, pick, and again for the next."""
 
+from collections.abc import Iterator
 from itertools import chain, islice
 from random import Random
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.conf.config import Config
 from scheduler.engine import reasons, weighing
-from scheduler.engine.pipeline import Pipeline
+from scheduler.engine.holds import Holds
+from scheduler.engine.pipeline import Compiler, Pipeline
 from scheduler.engine.stages import Stage
+from scheduler.engine.table import Floats
 from scheduler.errors import Refusal
 from scheduler.model.candidates import Mask
-from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
+from scheduler.model.providers import Allocation
 
-Selection = tuple[HostState, int]  # the host, and how many others were as good
+
+class Selection(Struct, gc=False):
+    host: HostState
+    tied: int  # other hosts that were as good
+    allocation: Allocation | None = None  # None in a plain pipeline
 
 
 class Selector:
-    def __init__(self, cloud: Cloud, config: Config, random: Random) -> None:
-        self._cloud = cloud
+    def __init__(self, config: Config, random: Random) -> None:
+        options = config.conf.filter_scheduler
         self._random = random
-        self._subset_size: int = config.conf.filter_scheduler.host_subset_size
-        self._shuffle = random if config.conf.filter_scheduler.shuffle_best_same_weighed_hosts else None
+        self._subset_size: int = options.host_subset_size
+        self._shuffle = random if options.shuffle_best_same_weighed_hosts else None
+        self._alternates: int = config.conf.scheduler.max_attempts - 1
 
-    def select(self, pipeline: Pipeline, count: int) -> list[Selection]:
-        """A host for each of `count` servers, or a `Refusal`. Either way the cloud is left as it was."""
+    def select(self, compiler: Compiler, pipeline: Pipeline, count: int) -> tuple[list[Selection], list[HostState]]:
+        """A host for each server, and alternates for them all; or a `Refusal`. The cloud is left as it was."""
         pool = pipeline.pool
         pool.sync()
+        pool.turn = 0, count, None
         passed: dict[Stage, Mask] = {}
         alive = pool.everyone
         for stage in pipeline.live:
             passed[stage] = passes = stage.passes(pool, alive)
             alive = passes if alive is pool.everyone else alive & passes
         if not _any(alive):
-            raise Refusal(self._reason(pipeline, passed))
-        selections = [self._pick(pipeline, alive, alive)]
+            raise Refusal(_reason(pipeline, passed))
+        weights = weighing.weigh(pool, alive, pipeline.weighers)
+        slot, tied = self._pick(weights, alive, alive)
         if count > 1:
-            self._select_more(pipeline, count, selections, passed, alive)
-        return selections
+            with Holds(pipeline) as holds:
+                return self._select_more(compiler, holds, (slot, tied), passed, alive)
+        host = pool.hosts[slot]
+        if pipeline.is_plain:
+            return [Selection(host, tied)], []
+        others = (pool.hosts[other] for other in weighing.ranked(weights, alive, self._shuffle) if other != slot)
+        return [Selection(host, tied, pipeline.allocate(host))], list(islice(others, self._alternates))
 
     def _select_more(
-        self, pipeline: Pipeline, count: int, selections: list[Selection], passed: dict[Stage, Mask], alive: Mask
-    ) -> None:
+        self, compiler: Compiler, holds: Holds, pick: tuple[int, int], passed: dict[Stage, Mask], alive: Mask
+    ) -> tuple[list[Selection], list[HostState]]:
         """Nova asks Placement once. A host that has since filled up is still filtered and weighed with the rest."""
-        cloud, pool, request = self._cloud, pipeline.pool, pipeline.request
-        again = [stage for stage in pipeline.live if not stage.once_per_request]
-        held = []
-        try:
-            while len(selections) < count:
-                held.append(selections[-1][0])
-                cloud.count(held[-1], request, request.building, 1)
-                pool.sync()
-                for stage in again:
-                    passes = stage.passes(pool, alive)
-                    passed[stage] = passed[stage] & (passes >= alive)  # only hosts that it saw can fail it
-                    alive = alive & passes
-                passed[pipeline.capacity] = has_room = pipeline.capacity.passes(pool, alive)
-                if not _any(usable := alive & has_room):
-                    raise Refusal(self._reason(pipeline, passed, fitted=(len(selections), count)))
-                selections.append(self._pick(pipeline, alive, usable))
-        finally:
-            for host in held:
-                cloud.count(host, request, request.building, -1)
+        pipeline, selections = holds.pipeline, list[Selection]()
+        pool, count = pipeline.pool, pipeline.pool.turn[1]
+        while True:
+            slot, tied = pick
+            selections.append(Selection(pool.hosts[slot], tied, holds.add(slot)))
+            if len(selections) == count and not self._alternates:
+                return selections, []
+            pool.sync()
+            pool.turn = len(selections), count, pool.hosts[slot].index if len(selections) == count else None
+            for stage in compiler.filters_for(pipeline, holds.guest):
+                passes = stage.passes(pool, alive)
+                passed[stage] = passed.get(stage, pool.everyone) & (passes >= alive)  # only those that it saw fail it
+                alive = alive & passes
+            if len(selections) == count:
+                break
+            passed[pipeline.room] = has_room = pipeline.room.passes(pool, alive)
+            passed[holds] = holds.passes(pool, alive)
+            if not _any(usable := alive & has_room & passed[holds]):
+                raise Refusal(_reason(pipeline, passed, fitted=(len(selections), count)))
+            pick = self._pick(weighing.weigh(pool, alive, pipeline.weighers), alive, usable)
+        if not _any(alive):
+            return selections, []
+        chosen = {selection.host for selection in selections}
+        order = self._order(weighing.weigh(pool, alive, pipeline.weighers), alive)  # a weigher may crash even now
+        others = (pool.hosts[slot] for slot in order if pool.hosts[slot] not in chosen)
+        return selections, [] if pipeline.is_plain else list(islice(others, self._alternates))
 
-    def _pick(self, pipeline: Pipeline, alive: Mask, usable: Mask) -> Selection:
-        weights = weighing.weigh(pipeline.pool, alive, pipeline.weighers)
+    def _pick(self, weights: Floats, alive: Mask, usable: Mask) -> tuple[int, int]:
+        """A slot, and how many others were as good."""
         if self._subset_size == 1 and not self._shuffle:
             best = weighing.best(weights, usable)
-            slot, tied = best.item(0), len(best)
-        else:
-            order = weighing.ranked(weights, alive, self._shuffle)
-            subset = list(islice(order, self._subset_size))
-            slot = next(slot for slot in chain([self._random.choice(subset)], subset, order) if usable[slot])
-            tied = int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE)))
-        return pipeline.pool.hosts[slot], tied - 1
+            return best.item(0), len(best) - 1
+        slot = next(slot for slot in self._order(weights, alive) if usable[slot])
+        return slot, int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE))) - 1
 
-    def _reason(self, pipeline: Pipeline, passed: dict[Stage, Mask], fitted: tuple[int, int] | None = None) -> str:
-        pool, removals = pipeline.pool, list(pipeline.settled_removals)
-        left = pool.everyone
-        for stage, passes in passed.items():
-            if hosts := pool.candidates(left > passes):
-                removals.append(reasons.removal(stage, hosts))
-                left = left & passes
-        return reasons.no_valid_host(len(self._cloud.hosts), pipeline.request.demand, removals, fitted)
+    def _order(self, weights: Floats, alive: Mask) -> Iterator[int]:
+        """One of the best at random, then the rest from the best down."""
+        order = weighing.ranked(weights, alive, self._shuffle)
+        subset = list(islice(order, self._subset_size))
+        return chain([subset.pop(self._random.randrange(len(subset)))], subset, order)
+
+
+def _reason(pipeline: Pipeline, passed: dict[Stage, Mask], fitted: tuple[int, int] | None = None) -> str:
+    pool, removals = pipeline.pool, list(pipeline.settled_removals)
+    left = pool.everyone
+    for stage, passes in passed.items():
+        if hosts := pool.candidates(left > passes):
+            removals.append(reasons.removal(stage, hosts))
+            left = left & passes
+    return reasons.no_valid_host(len(pool.cloud.hosts), pipeline.request.needs.queries[0].demand, removals, fitted)
 
 
 def _any(mask: Mask) -> bool:

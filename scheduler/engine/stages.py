@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scheduler.engine.plugins import blame
+from scheduler.engine.blame import blame
 from scheduler.engine.pool import Pool
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.cloud import Cloud

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from scheduler.engine.plugins import blame
+from scheduler.engine.blame import blame
 from scheduler.engine.pool import Pool
 from scheduler.engine.table import Floats, Term
 from scheduler.model.candidates import Mask
@@ -35,33 +35,40 @@ def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]])
     weights: Floats = np.array(scales).dot(pool.fused)[:-1]
     if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
         for term, raw in pool.separate_rows:
-            weights += share(term, raw, pool, alive)
+            weights += normalised(term, raw, pool, alive) * _multiplier(term, pool)
         for term, wanted in for_request:
-            weights += share(term, _column(term, wanted, pool, alive), pool, alive)
+            raw, multipliers = _column(term, wanted, pool, alive)
+            weights += normalised(term, raw, pool, alive) * multipliers
     return weights
 
 
-def share(term: Term, raw: Floats, pool: Pool, alive: Mask) -> Floats | float:
-    """One weigher's part of each weight: its raw values scaled to 0..1, times its multiplier."""
+def normalised(term: Term, raw: Floats, pool: Pool, alive: Mask) -> Floats | float:
+    """Raw values scaled to 0..1."""
     weigher, top = term.weigher, highest(raw, alive)
     if math.isnan(top):
         _raise_again(term, pool, alive & np.isnan(raw))
     low = -highest(-raw, alive) if weigher.minval is None else weigher.minval
     high = top if weigher.maxval is None else weigher.maxval
-    if low == high:
-        return 0.0
-    multiplier = term.multiplier if term.multipliers is None else term.multipliers.take(pool.indices)
-    return (raw - low) * (multiplier / (high - low))
+    return 0.0 if low == high else (raw - low) / (high - low)
 
 
-def _column(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> Floats:
-    weigher, raw = term.weigher, np.zeros(len(alive))
+def _multiplier(term: Term, pool: Pool) -> Floats | float:
+    return term.multiplier if term.multipliers is None else term.multipliers.take(pool.indices)
+
+
+def _column(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> tuple[Floats, Floats | float]:
+    """A request's own raw values, and their multiplier."""
+    weigher, hosts = term.weigher, pool.candidates(alive)
     assert isinstance(weigher, ColumnWeigher)
+    raw, multiplier = np.zeros(len(alive)), _multiplier(term, pool)
     try:
-        raw[alive] = weigher.weigh(pool.candidates(alive), wanted)
+        raw[alive] = weigher.weigh(hosts, wanted)
+        if (own := weigher.multipliers(hosts)) is not None:
+            multiplier = np.zeros(len(alive))
+            multiplier[alive] = own
     except Exception as error:
         raise blame(weigher, error) from error
-    return raw if weigher.minval is weigher.maxval is None else raw.clip(term.floor, term.ceiling)
+    return raw if weigher.minval is weigher.maxval is None else raw.clip(term.floor, term.ceiling), multiplier
 
 
 def _raise_again(term: Term, pool: Pool, broken: Mask) -> None:

@@ -1,6 +1,6 @@
 """Several hosts at once, for rules that work on arrays."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,18 @@ from scheduler.model.host import HostState
 from scheduler.model.journal import Indices
 
 Mask = NDArray[np.bool_]
+# Which of how many servers of the request is being placed, from 0; and the index of the host that it is already on.
+# After the last server, Nova ranks alternates in a turn of their own, in which that server has a host.
+Turn = tuple[int, int, int | None]
 
 
 class Candidates:
     """The hosts still in the running, in the cloud file's order. Every array has one entry for each."""
 
-    def __init__(self, cloud: Cloud, indices: Indices) -> None:
+    def __init__(self, cloud: Cloud, indices: Indices, turn: Turn = (0, 1, None)) -> None:
         self.cloud = cloud
         self.indices = indices
+        self.member, self.count, self.current = turn
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -27,10 +31,14 @@ class Candidates:
 
     def members(self, group: str) -> NDArray[np.int32]:
         """How many of the group's servers each host holds, counting those just chosen for this request."""
-        return self.cloud.members(group).take(self.indices)
+        return self.cloud.census.members(group).take(self.indices)
+
+    def cached(self, key: Hashable, value_of: Callable[[HostState], float]) -> NDArray[np.float64]:
+        """`value_of` each host, which runs again under the same `key` only for hosts that have changed."""
+        return self.cloud.census.derived(key, value_of).take(self.indices)
 
     def run_any(self, servers: Iterable[str]) -> Mask:
         """Whether each host runs a server with one of these names or ids."""
         running = np.zeros(len(self.cloud.hosts), bool)
-        running[[server.host.index for name in servers for server in self.cloud.servers.matching(name)]] = True
+        running[[server.host.index for name in servers for server in self.cloud.servers.by_key(name)]] = True
         return running.take(self.indices)

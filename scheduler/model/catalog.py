@@ -11,6 +11,7 @@ from scheduler.errors import BadInput, did_you_mean
 MAX_AMOUNT = 2**31 - 1
 Amount = Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
 Positive = Annotated[int, Meta(ge=1, le=MAX_AMOUNT)]
+Ratio = Annotated[float, Meta(ge=0, le=1e6)]
 Name = Annotated[str, Meta(min_length=1)]
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 
@@ -121,6 +122,10 @@ class Catalog(Generic[Item]):
         """Every item with this id or name."""
         keys = dict.fromkeys([reference, *self._keys_by_name.get(reference, ())])
         return [self._by_key[key] for key in keys if key in self._by_key]
+
+    def by_key(self, reference: str) -> list[Item]:
+        """As `matching`, but an item whose key this is stands alone. Stacks refer to their servers so."""
+        return [self._by_key[reference]] if reference in self._by_key else self.matching(reference)
 
     def find(self, reference: str) -> Item:
         item = self.get(reference)

@@ -1,55 +1,58 @@
 """The cloud: hosts, what is defined in it, and the only code that changes what hosts hold."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from operator import attrgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Aggregate, Catalog, Flavor, Image, ServerGroup, key_of
-from scheduler.model.host import ComputeDefaults, Host, HostState, Profile
+from scheduler.model.census import Census
+from scheduler.model.hardware.state import Hardware
+from scheduler.model.host import Host, HostState, Profile
 from scheduler.model.journal import Journal
-from scheduler.model.request import DEFAULT_PROJECT, Footprint, Request
+from scheduler.model.providers import OtherProvider, SharedProvider
+from scheduler.model.request import DEFAULT_PROJECT, Footprint, NeedsCache, Request
 from scheduler.model.server import Server
+from scheduler.model.settings import Settings
 
 ZONE_KEY = "availability_zone"
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
+OWN_TRAITS = ("COMPUTE_NODE", "OWNER_NOVA")  # every compute reports these
 CACHED_REQUESTS = 100_000
-CACHED_GROUPS = 64
 
 
 class Cloud:
     def __init__(
-        self, hosts: Iterable[Host], aggregates: Iterable[Aggregate], defaults: ComputeDefaults, default_zone: str
+        self,
+        settings: Settings,
+        hosts: Iterable[Host],
+        aggregates: Iterable[Aggregate] = (),
+        shared_providers: Iterable[SharedProvider] = (),
+        custom_traits: Iterable[str] = (),
     ) -> None:
-        self.hosts = [HostState(index, host, defaults) for index, host in enumerate(hosts)]
-        self.default_zone = default_zone
+        self.settings = settings
+        self.hosts = list(_host_states(hosts, settings))
         self.aggregates = {aggregate.name: aggregate for aggregate in aggregates}
+        self.shared_providers = [OtherProvider(record) for record in shared_providers]
+        self.custom_traits = tuple(custom_traits)  # defined in Placement, though perhaps on no provider
         self.flavors = Catalog[Flavor]("flavor")
         self.images = Catalog[Image]("image")
         self.server_groups = Catalog[ServerGroup]("server group")
         self.servers = Catalog[Server]("server")
         self.journal = Journal(len(self.hosts))
+        self.census = Census(self.hosts, self.journal)
+        self.needs = NeedsCache(settings)
         self.revision = 0  # counts changes to the hosts' profiles; nothing derived from them outlives one
         self._hosts_by_name = {host.name: host for host in self.hosts}
-        self._totals: dict[str, NDArray[np.int64]] = {}
         self._requests: dict[Hashable, Request] = {}
-        self._members: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._member_columns: dict[str, NDArray[np.int32]] = {}
         self._assign_profiles()
 
     def host(self, name: str) -> HostState:
         if name not in self._hosts_by_name:
             raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, self._hosts_by_name)}")
         return self._hosts_by_name[name]
-
-    def totals(self, resource_class: str) -> NDArray[np.int64]:
-        """How much of a class each host really has."""
-        if resource_class not in self._totals:
-            inventories = [host.inventories.get(resource_class) for host in self.hosts]
-            self._totals[resource_class] = np.array([found.total if found else 0 for found in inventories], np.int64)
-        return self._totals[resource_class]
 
     def request(
         self,
@@ -76,7 +79,7 @@ class Cloud:
             if len(self._requests) >= CACHED_REQUESTS:
                 self._requests.clear()
             self._requests[key] = Request(
-                found[0], found[1], project, availability_zone or None, boot_from_volume, host, found[2], texts
+                self.needs, *found[:2], project, availability_zone or None, boot_from_volume, host, found[2], texts
             )
         return self._requests[key]
 
@@ -111,24 +114,32 @@ class Cloud:
         self.first_of_each_profile: list[HostState] = []
         for host, names in zip(self.hosts, memberships, strict=True):
             record = host.record
-            shared = (
-                record.status == "disabled",
-                record.state == "down",
-                record.hypervisor_type,
-                record.hypervisor_version,
-                record.supported_instances,
-            )
-            key = (*names, shared, record.traits, json.dumps(record.cpu_info) if record.cpu_info else "")
+            key = (*names, *_alike(record), json.dumps(record.cpu_info) if record.cpu_info else "")
             if key not in profiles:
-                aggregates = tuple(self.aggregates[name] for name in names)
-                profiles[key] = Profile(len(profiles), aggregates, *shared, record.cpu_info, frozenset(record.traits))
+                profiles[key] = self._profile(len(profiles), record, names)
                 self.first_of_each_profile.append(host)
             host.profile = profiles[key]
         self.profiles = list(profiles.values())
         self.profile_of = np.array([host.profile.index for host in self.hosts], np.intp)
-        enabled = [profile for profile in self.profiles if not profile.disabled]
-        self._zones = sorted({zone for p in enabled for zone in p.aggregate_values(ZONE_KEY) or [self.default_zone]})
+        default, enabled = [self.settings.default_zone], [profile for profile in self.profiles if not profile.disabled]
+        self._zones = sorted({zone for profile in enabled for zone in profile.aggregate_values(ZONE_KEY) or default})
         self.revision += 1
+
+    def _profile(self, index: int, record: Host, aggregates: list[str]) -> Profile:
+        disabled = record.status == "disabled" or DISABLED_TRAIT in record.traits
+        return Profile(
+            index,
+            tuple(self.aggregates[name] for name in aggregates),
+            disabled,
+            record.state == "down",
+            record.hypervisor_type,
+            record.hypervisor_version,
+            record.supported_instances,
+            record.cpu_info,
+            frozenset([*record.traits, *OWN_TRAITS, *[DISABLED_TRAIT] * disabled]),
+            tuple(provider for provider in self.shared_providers if not provider.aggregates.isdisjoint(aggregates)),
+            record.unknown,
+        )
 
     # Usage
 
@@ -136,46 +147,52 @@ class Cloud:
         """Put a server on its host, whether or not it fits."""
         self.servers.add(server)
         server.host.servers[server.id or server.name] = server
-        self.count(server.host, server.request, server.request.running, 1)
+        self.count(server.host, server.request, server.footprint, 1)
 
     def delete(self, server: Server) -> None:
         self.servers.remove(server)
         del server.host.servers[server.id or server.name]
-        self.count(server.host, server.request, server.request.running, -1)
+        self.count(server.host, server.request, server.footprint, -1)
 
     def count(self, host: HostState, request: Request, footprint: Footprint, sign: int) -> None:
-        """Enter one server in the host's ledgers (1), or strike it out (-1)."""
+        """Enter one server in the ledgers (1), or strike it out (-1)."""
+        if footprint.claim:
+            host.hardware = host.hardware.after(footprint.claim, sign)
         free = host.free
         for resource_class, amount in footprint.demand:
             free[resource_class] = free.get(resource_class, 0) - sign * amount
+        for provider, resource_class, amount in footprint.shares:
+            provider.free[resource_class] -= sign * amount
         host.vcpus_used += sign * footprint.vcpus
         host.free_ram_mb -= sign * footprint.ram_mb
         host.free_disk_mb -= sign * footprint.disk_mb
         host.num_io_ops += sign * footprint.io_ops
         host.num_instances += sign
         if request.group:
-            group = key_of(request.group)
-            self._members[group][host.index] += sign
-            if group in self._member_columns:
-                self._member_columns[group][host.index] += sign
+            self.census.count_member(key_of(request.group), host.index, sign)
         self.journal.record(host.index)
 
     def set_failed_builds(self, host: HostState, failed_builds: int) -> None:
         host.failed_builds = failed_builds
         self.journal.record(host.index)
 
-    def members(self, group: str) -> NDArray[np.int32]:
-        """How many of the group's servers each host holds."""
-        if group not in self._member_columns:
-            if len(self._member_columns) >= CACHED_GROUPS:
-                self._member_columns.clear()
-            counts = self._members[group]
-            self._member_columns[group] = column = np.zeros(len(self.hosts), np.int32)
-            column[list(counts)] = list(counts.values())
-        return self._member_columns[group]
+
+def _host_states(hosts: Iterable[Host], settings: Settings) -> Iterator[HostState]:
+    last, hardware = None, Hardware()
+    for index, host in enumerate(hosts):
+        if last != (last := (host.numa_nodes, host.pci_devices)):  # like hosts come in runs
+            hardware = Hardware.of(host.numa_nodes, host.pci_devices)
+        yield HostState(index, host, settings, hardware)
+
+
+_alike = attrgetter(
+    "status", "state", "hypervisor_type", "hypervisor_version", "supported_instances", "traits", "unknown"
+)
 
 
 def _hint_values(value: object) -> tuple[str, ...]:
     """Nova keeps every hint as a list of strings."""
     values = value if isinstance(value, list | tuple) else [value]
-    return tuple(item if isinstance(item, str) else json.dumps(item) for item in values if item not in (None, ""))
+    return tuple(
+        item if isinstance(item, str) else json.dumps(item, default=str) for item in values if item not in (None, "")
+    )

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import ipaddress
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from msgspec import Meta
-
-from scheduler.model.catalog import Aggregate, Amount, Name, Positive, Record
+from scheduler.errors import CannotTell
+from scheduler.model.catalog import Aggregate, Amount, Name, Positive, Ratio, Record
+from scheduler.model.hardware.cell_fitting import Limits
+from scheduler.model.hardware.fitting import Fit, fit
+from scheduler.model.hardware.guest import Guest
+from scheduler.model.hardware.misfit import Misfit
+from scheduler.model.hardware.records import NumaNode, PciPool
+from scheduler.model.hardware.state import Hardware
+from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
+from scheduler.model.providers import ChildProvider, Inventory, OtherProvider, Provider
+from scheduler.model.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.model.server import Server
 
-VCPU, MEMORY_MB, DISK_GB = "VCPU", "MEMORY_MB", "DISK_GB"
-
-Ratio = Annotated[float, Meta(ge=0, le=1e6)]
+Number = TypeVar("Number", int, float)
+Unknown = Literal["cpu_info", "failed_builds", "host_ip", "metrics", "numa_nodes", "pci_devices", "supported_instances"]
 
 
 class Host(Record, frozen=True):
@@ -42,30 +51,19 @@ class Host(Record, frozen=True):
     cpu_info: dict[str, Any] = {}
     metrics: dict[str, float] = {}
     traits: tuple[Name, ...] = ()
-    resources: dict[str, Amount] = {}
+    resources: dict[str, Amount | Inventory] = {}
+    providers: tuple[ChildProvider, ...] = ()
+    numa_nodes: tuple[NumaNode, ...] = ()
+    pci_devices: tuple[PciPool, ...] = ()
+    unknown: tuple[Unknown, ...] = ()  # keys whose value nobody has told us, as opposed to empty ones
 
-
-class ComputeDefaults(NamedTuple):
-    """What nova-compute takes from `[DEFAULT]` for a host that has no value of its own."""
-
-    cpu_allocation_ratio: float
-    ram_allocation_ratio: float
-    disk_allocation_ratio: float
-    reserved_host_cpus: int
-    reserved_host_memory_mb: int
-    reserved_host_disk_mb: int
-
-
-class Inventory(NamedTuple):
-    """Placement's record of one resource class. One server may take at most `total`: Nova sets `max_unit` to it."""
-
-    total: int
-    reserved: int = 0
-    allocation_ratio: float = 1.0
-
-    @property
-    def capacity(self) -> int:
-        return max(0, int((self.total - self.reserved) * self.allocation_ratio))
+    def __post_init__(self) -> None:
+        if self.resources and (own := self.resources.keys() & {VCPU, MEMORY_MB, DISK_GB}):
+            raise ValueError(f"{min(own)} has a key of its own: vcpus, memory_mb or disk_gb")
+        if self.host_ip:
+            ipaddress.ip_address(self.host_ip)
+        if self.providers and len({child.name for child in self.providers}) < len(self.providers):
+            raise ValueError("two of its providers have one name")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +79,24 @@ class Profile:
     supported_instances: tuple[tuple[str, str, str], ...]
     cpu_info: dict[str, Any]
     traits: frozenset[str]
+    shared: tuple[OtherProvider, ...]  # the shared providers that its aggregates reach
+    unknown: tuple[Unknown, ...]
+
+    def need(self, key: Unknown) -> None:
+        """Call this before relying on a key that the cloud file may mark as unknown."""
+        if key in self.unknown:
+            raise CannotTell(f"the cloud file marks {key} as unknown")
 
     def aggregate_values(self, key: str) -> list[str]:
         """The whole value of `key` in each aggregate that has it."""
         return [aggregate.metadata[key] for aggregate in self.aggregates if key in aggregate.metadata]
+
+    def lowest(self, key: str, convert: Callable[[str], Number], default: Number) -> Number:
+        """The lowest value that the aggregates give `key`. One that is not a number voids them all, as in Nova."""
+        try:
+            return min(map(convert, self.aggregate_values(key)), default=default)
+        except ValueError:
+            return default
 
     @cached_property
     def metadata(self) -> dict[str, list[str]]:
@@ -96,7 +108,7 @@ class Profile:
         return {key: sorted(values) for key, values in pieces.items()}
 
 
-class HostState:
+class HostState(Provider):
     """A host and its two ledgers. Only the cloud writes to it.
 
     `free` is Placement's ledger, and decides what fits. The counters are Nova's own, and are what weighers read:
@@ -104,51 +116,48 @@ class HostState:
     """
 
     __slots__ = (
-        "capacity",
+        "children",
         "cpu_allocation_ratio",
         "failed_builds",
-        "free",
         "free_disk_mb",
         "free_ram_mb",
+        "hardware",
         "index",
-        "inventories",
-        "name",
         "num_instances",
         "num_io_ops",
         "profile",
+        "ram_allocation_ratio",
         "record",
         "servers",
+        "settings",
         "vcpus_total",
         "vcpus_used",
     )
     profile: Profile
 
-    def __init__(self, index: int, record: Host, defaults: ComputeDefaults) -> None:
+    def __init__(self, index: int, record: Host, settings: Settings, hardware: Hardware) -> None:
         self.index = index
-        self.name = record.name
         self.record = record
+        self.hardware = hardware
+        self.children = [OtherProvider(child) for child in record.providers]
         self.servers: dict[str, Server] = {}
+        self.settings = settings
 
-        def own_or(own: int | None, default: int) -> int:
-            return default if own is None else own
-
-        reserved_cpus = own_or(record.reserved_host_cpus, defaults.reserved_host_cpus)
-        reserved_ram = own_or(record.reserved_host_memory_mb, defaults.reserved_host_memory_mb)
-        reserved_disk_mb = own_or(record.reserved_host_disk_mb, defaults.reserved_host_disk_mb)
+        reserved_cpus = _own_or(record.reserved_host_cpus, settings.reserved_host_cpus)
+        reserved_ram = _own_or(record.reserved_host_memory_mb, settings.reserved_host_memory_mb)
+        reserved_disk_mb = _own_or(record.reserved_host_disk_mb, settings.reserved_host_disk_mb)
         # To Nova a ratio of 0 means "not set".
-        self.cpu_allocation_ratio = record.cpu_allocation_ratio or defaults.cpu_allocation_ratio
-        ram_ratio = record.ram_allocation_ratio or defaults.ram_allocation_ratio
-        disk_ratio = record.disk_allocation_ratio or defaults.disk_allocation_ratio
-
-        self.inventories = {
+        self.cpu_allocation_ratio = record.cpu_allocation_ratio or settings.cpu_allocation_ratio
+        self.ram_allocation_ratio = record.ram_allocation_ratio or settings.ram_allocation_ratio
+        disk_ratio = record.disk_allocation_ratio or settings.disk_allocation_ratio
+        resources: dict[str, int | Inventory] = {
             VCPU: Inventory(record.vcpus, reserved_cpus, self.cpu_allocation_ratio),
-            MEMORY_MB: Inventory(record.memory_mb, reserved_ram, ram_ratio),
+            MEMORY_MB: Inventory(record.memory_mb, reserved_ram, self.ram_allocation_ratio),
             DISK_GB: Inventory(record.disk_gb, math.ceil(reserved_disk_mb / 1024), disk_ratio),
         }
-        for resource_class, total in record.resources.items():
-            self.inventories[resource_class] = Inventory(total)
-        self.capacity = {name: inventory.capacity for name, inventory in self.inventories.items()}
-        self.free = self.capacity.copy()
+        if dedicated := sum([len(cell.dedicated_cpus) for cell in hardware.cells]):
+            resources[PCPU] = dedicated
+        super().__init__(record.name, resources | record.resources)
 
         self.vcpus_total = record.vcpus
         self.vcpus_used = reserved_cpus
@@ -160,3 +169,22 @@ class HostState:
 
     def __repr__(self) -> str:
         return f"<host {self.name}>"
+
+    def fit(self, guest: Guest, limited: bool) -> Fit | Misfit:
+        """What the guest would take of the hardware. With `limited`, the host's ratios bound each NUMA node."""
+        self.need_hardware(numa=bool(guest.cells), devices=bool(guest.devices))
+        limits = Limits(self.cpu_allocation_ratio, self.ram_allocation_ratio) if limited else None
+        return fit(self.hardware, guest, limits, self.settings.pack_numa_nodes)
+
+    def need_hardware(self, numa: bool, devices: bool) -> None:
+        if numa:
+            self.profile.need("numa_nodes")
+        if devices:
+            self.profile.need("pci_devices")
+        if self.hardware.lost and (numa or devices):
+            lost = next(server for server in self.servers.values() if (claim := server.footprint.claim) and claim.lost)
+            raise CannotTell(f"what server {lost.name!r} holds of the host's hardware is not known; give its `claim`")
+
+
+def _own_or(own: int | None, default: int) -> int:
+    return default if own is None else own

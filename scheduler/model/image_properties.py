@@ -106,7 +106,14 @@ def recognise(properties: Mapping[str, str]) -> dict[str, str]:
     if adapter := properties.get("vmware_adaptertype"):
         found |= {"hw_disk_bus": "ide"} if adapter == "ide" else {"hw_disk_bus": "scsi", "hw_scsi_model": adapter}
     found |= {key: value for key, value in properties.items() if key in KNOWN}
+    found |= {key: value for key, value in properties.items() if key.startswith(("hw_numa_cpus.", "hw_numa_mem."))}
+    found |= {key: value for key, value in properties.items() if key.startswith("trait:") and value == "required"}
     return {key: _canonical(key, value) for key, value in found.items()}
+
+
+def required_traits(recognised: Mapping[str, str]) -> list[str]:
+    """An image can require a trait, but not forbid one."""
+    return [key.removeprefix("trait:") for key in recognised if key.startswith("trait:")]
 
 
 def _canonical(key: str, value: str) -> str:

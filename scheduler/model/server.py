@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from scheduler.model.catalog import Record
 from scheduler.model.host import HostState
-from scheduler.model.request import Request
+from scheduler.model.request import Footprint, Request
 
 
 class Usage(Record, frozen=True):
@@ -21,5 +21,6 @@ class Server(Struct, eq=False):
     id: str | None
     host: HostState
     request: Request
+    footprint: Footprint
     metadata: dict[str, str] | None = None
     usage: Usage | None = None

@@ -12,28 +12,14 @@ from scheduler.errors import BadInput, DryfitError, did_you_mean
 from scheduler.model import host_ranges
 from scheduler.model.catalog import Aggregate, Flavor, Image, Name, Record, ServerGroup
 from scheduler.model.cloud import Cloud
-from scheduler.model.host import ComputeDefaults, Host
-from scheduler.model.request import DEFAULT_PROJECT, Request
-from scheduler.model.server import Server, Usage
+from scheduler.model.host import Host
+from scheduler.model.providers import SharedProvider
+from scheduler.model.settings import Settings
 from scheduler.sources.atomic import write_atomically
 from scheduler.sources.document import Document
-from scheduler.sources.switch import Switch, is_on
+from scheduler.sources.server_entries import ServerEntry, ServerLoader, server_entry
 
 T = TypeVar("T")
-
-
-class ServerEntry(Record, frozen=True):
-    name: Name
-    host: Name
-    flavor: str | Flavor
-    id: Name | None = None
-    image: Name | None = None
-    project: Name = DEFAULT_PROJECT
-    group: Name | None = None
-    availability_zone: Name | None = None
-    boot_from_volume: Switch = False
-    metadata: dict[str, str] | None = None
-    usage: Usage | None = None
 
 
 class CloudFile(Record, frozen=True):
@@ -42,10 +28,12 @@ class CloudFile(Record, frozen=True):
     flavors: list[Flavor] = []
     images: list[Image] = []
     server_groups: list[ServerGroup] = []
+    shared_providers: list[SharedProvider] = []
+    traits: list[Name] = []
     servers: list[ServerEntry] = []
 
 
-def load_cloud(path: Path, defaults: ComputeDefaults, default_zone: str) -> Cloud:
+def load_cloud(path: Path, settings: Settings) -> Cloud:
     document = Document(path)
     file = document.convert(CloudFile)
 
@@ -58,14 +46,17 @@ def load_cloud(path: Path, defaults: ComputeDefaults, default_zone: str) -> Clou
 
     hosts: dict[str, Host] = {}
     aggregates: dict[str, Aggregate] = {}
+    shared: dict[str, SharedProvider] = {}
     each("hosts", file.hosts, lambda host: _add_hosts(hosts, host))
     each("aggregates", file.aggregates, lambda aggregate: _add_aggregate(aggregates, aggregate, hosts))
-    cloud = Cloud(hosts.values(), aggregates.values(), defaults, default_zone)
+    each("shared_providers", file.shared_providers, lambda provider: _add_shared(shared, provider, aggregates))
+    cloud = Cloud(settings, hosts.values(), aggregates.values(), shared.values(), file.traits)
     each("flavors", file.flavors, cloud.flavors.add)
     each("images", file.images, cloud.images.add)
     each("server_groups", file.server_groups, cloud.server_groups.add)
-    requests: dict[bytes, Request] = {}
-    each("servers", file.servers, lambda server: _add_server(cloud, server, requests))
+    loader = ServerLoader(cloud)
+    each("servers", file.servers, loader.reserve)
+    each("servers", file.servers, loader.add)
     return cloud
 
 
@@ -90,19 +81,13 @@ def _add_aggregate(aggregates: dict[str, Aggregate], entry: Aggregate, hosts: di
     aggregates[entry.name] = replace(entry, hosts=tuple(members))
 
 
-def _add_server(cloud: Cloud, entry: ServerEntry, requests: dict[bytes, Request]) -> None:
-    volume = is_on(entry.boot_from_volume)
-    key = msgspec.json.encode((entry.flavor, entry.image, entry.project, entry.availability_zone, volume, entry.group))
-    if key not in requests:
-        requests[key] = Request(
-            cloud.flavors.find(entry.flavor) if isinstance(entry.flavor, str) else entry.flavor,
-            cloud.images.find(entry.image) if entry.image else None,
-            entry.project,
-            entry.availability_zone,
-            volume,
-            group=cloud.server_groups.find(entry.group) if entry.group else None,
-        )
-    cloud.add(Server(entry.name, entry.id, cloud.host(entry.host), requests[key], entry.metadata, entry.usage))
+def _add_shared(shared: dict[str, SharedProvider], entry: SharedProvider, aggregates: dict[str, Aggregate]) -> None:
+    if entry.name in shared:
+        raise BadInput(f"there is already a shared provider {entry.name!r}")
+    for name in entry.aggregates:
+        if name not in aggregates:
+            raise BadInput(f"the cloud has no aggregate {name!r}{did_you_mean(name, aggregates)}")
+    shared[entry.name] = entry
 
 
 def describe(cloud: Cloud) -> CloudFile:
@@ -120,25 +105,9 @@ def describe(cloud: Cloud) -> CloudFile:
         list(cloud.flavors),
         list(cloud.images),
         list(cloud.server_groups),
-        [_server_entry(cloud, server) for server in cloud.servers],
-    )
-
-
-def _server_entry(cloud: Cloud, server: Server) -> ServerEntry:
-    request = server.request
-    # Nova lets a server outlive its flavor, image and group. It keeps a copy of the flavor.
-    return ServerEntry(
-        server.name,
-        server.host.name,
-        cloud.flavors.reference_to(request.flavor) or request.flavor,
-        server.id,
-        cloud.images.reference_to(request.image) if request.image else None,
-        request.project,
-        cloud.server_groups.reference_to(request.group) if request.group else None,
-        request.availability_zone,
-        request.boot_from_volume,
-        server.metadata,
-        server.usage,
+        [each.record for each in cloud.shared_providers if isinstance(each.record, SharedProvider)],
+        list(cloud.custom_traits),
+        [server_entry(cloud, server) for server in cloud.servers],
     )
 
 

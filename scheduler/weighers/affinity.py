@@ -2,10 +2,11 @@ from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
-from scheduler.plugin import Candidates, ColumnWeigher, Request, key_of
+from scheduler.plugin import Candidates, ColumnWeigher, Reads, Request, key_of
 
 
 class _SoftGroupWeigher(ColumnWeigher[str]):
+    reads = Reads(hints=["group"])
     policy: ClassVar[str]
 
     def wants(self, request: Request) -> str | None:

@@ -1,0 +1,20 @@
+from filters.counter_limit import CounterLimit
+from scheduler.plugin import Checks, HostState, Reads, require
+
+
+class NumInstancesFilter(CounterLimit):
+    """The host runs few enough servers."""
+
+    key = "max_instances_per_host"
+    reads = Reads(options=[f"filter_scheduler.{key}"])
+
+    def check(self, host: HostState, configured: int) -> Checks:
+        limit, message = self.limit(host, configured), "runs {servers} servers, and max_instances_per_host is {limit}"
+        yield require(host.num_instances < limit, "too-many-servers", message, servers=host.num_instances, limit=limit)
+
+
+class AggregateNumInstancesFilter(NumInstancesFilter):
+    """As NumInstancesFilter, with the lowest limit that the host's aggregates set."""
+
+    reads = NumInstancesFilter.reads._replace(aggregate_keys=[NumInstancesFilter.key])
+    by_aggregate = True

@@ -1,0 +1,39 @@
+from scheduler.plugin import Checks, Guest, HostFilter, HostState, Misfit, Reads, Request, require
+
+_SETTINGS = (
+    "numa_*",
+    "cpu_policy",
+    "cpu_thread_policy",
+    "cpu_realtime_mask",
+    "mem_page_size",
+    "pci_numa_affinity_policy",
+)
+
+
+class NUMATopologyFilter(HostFilter[tuple[Guest, bool]]):
+    """The guest's NUMA cells, pinned CPUs, huge pages and nearby devices fit the host's nodes."""
+
+    reads = Reads(
+        options=["compute.packing_host_numa_cells_allocation_strategy"],
+        extra_specs=[
+            f"hw:{key}" for key in (*_SETTINGS, "cpu_dedicated_mask", "cpu_realtime", "emulator_threads_policy")
+        ],
+        image_properties=[f"hw_{key}" for key in _SETTINGS],
+    )
+
+    def wants(self, request: Request) -> tuple[Guest, bool] | None:
+        specs = request.needs.specs
+        # Here the image's word counts even where the flavor's has overruled it.
+        needs_threads = "dedicated" in specs.both("hw:cpu_policy") and "require" in specs.both("hw:cpu_thread_policy")
+        return (request.guest, needs_threads) if request.guest.cells else None
+
+    def check(self, host: HostState, wanted: tuple[Guest, bool]) -> Checks:
+        guest, needs_threads = wanted
+        host.profile.need("numa_nodes")
+        nodes = host.hardware.cells
+        yield require(bool(nodes), "numa-none", "the guest has a NUMA topology, and the host has no numa_nodes")
+        if nodes:
+            has_threads = not needs_threads or any(node.threads > 1 for node in nodes)
+            yield require(has_threads, "numa-threads", "hw:cpu_thread_policy=require, and the host has no threads")
+            if isinstance(fit := host.fit(guest, limited=True), Misfit):
+                yield require(False, fit.code, "{cause}", cause=fit.message)

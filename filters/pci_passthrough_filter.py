@@ -1,0 +1,14 @@
+from scheduler.plugin import Checks, Guest, HostFilter, HostState, Misfit, Reads, Request, require
+
+
+class PciPassthroughFilter(HostFilter[Guest]):
+    """The host has the flavor's PCI devices free, on whichever node."""
+
+    reads = Reads(options=["pci.alias", "filter_scheduler.pci_in_placement"], extra_specs=["pci_passthrough:alias"])
+
+    def wants(self, request: Request) -> Guest | None:
+        return Guest(devices=request.guest.devices) if request.guest.devices else None
+
+    def check(self, host: HostState, devices: Guest) -> Checks:
+        if isinstance(fit := host.fit(devices, limited=False), Misfit):
+            yield require(False, fit.code, "{cause}", cause=fit.message)

@@ -1,0 +1,100 @@
+"""The stages that stand for one request to Placement."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from scheduler.conf.config import Config
+from scheduler.engine import placement, prefilters
+from scheduler.engine.admission import Admitted
+from scheduler.engine.parts import Parts
+from scheduler.engine.stages import Stage
+from scheduler.engine.table import Table
+from scheduler.errors import CannotTell, Refusal
+from scheduler.model.allocation import Reach
+from scheduler.model.cloud import Cloud
+from scheduler.model.hardware.aliases import as_placement_knows
+from scheduler.model.names import is_standard_trait
+from scheduler.model.query import Query
+
+HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", "same_host", "different_host"})
+
+Rules = list[prefilters.Prefilter[Any]]
+
+
+class CandidateStages:
+    def __init__(self, cloud: Cloud, config: Config, table: Table, parts: Parts) -> None:
+        conf = config.conf
+        self._cloud, self._table, self._parts = cloud, table, parts
+        self._limit: int = conf.scheduler.max_placement_results
+        self._isolated = prefilters.IsolatedAggregates(conf, cloud)
+        self._by_aggregate: Rules = [
+            prefilters.TenantAggregates(conf, cloud),
+            prefilters.InZone(conf, cloud),
+            self._isolated,
+        ]
+        self._by_root: Rules = [prefilters.Enabled(conf, cloud), prefilters.RootTraits(conf, cloud)]
+        self._group_traits = prefilters.GroupTraits(conf, cloud)
+        self._others = [*cloud.shared_providers, *(child for host in cloud.hosts for child in host.children)]
+        self._held_by_others = {name for provider in self._others for name in provider.inventories}
+
+    def reach(self, admitted: Admitted) -> Reach:
+        closed = self._isolated.wants(admitted.request) or ()
+        return Reach(not admitted.destination, frozenset(name for name, _ in closed))
+
+    def of(self, admitted: Admitted) -> Iterator[Stage]:
+        """Exactly one of them is a `Room`."""
+        request, parts, cloud = admitted.request, self._parts, self._cloud
+        queries = request.needs.queries
+        narrowing: list[Stage] = (
+            [parts.stage(placement.Destination, cloud, admitted.destination)] if admitted.destination else []
+        )
+        narrowing += parts.filter_stages(self._by_aggregate, request)
+        yield from narrowing
+        yield from parts.filter_stages(self._by_root, request)
+        queries = self._accepted(queries, bool(narrowing))
+
+        groups, demand = queries[0].groups, queries[0].demand
+        if (
+            len(request.needs.queries) == len(groups) == 1
+            and not groups[0].suffix
+            and self._held_by_others.isdisjoint(dict(demand))
+        ):
+            yield from parts.filter_stages([self._group_traits], request)
+            yield from (parts.stage(placement.MaxUnit, cloud, *amount) for amount in demand)
+            room: placement.Room = parts.stage(placement.HostRoom, demand, self._table)
+        else:
+            room = parts.stage(placement.ProviderRoom, cloud, queries, self._limit, self.reach(admitted))
+        yield room
+        if HINTS_THAT_LIFT_THE_LIMIT.isdisjoint(request.hints):
+            yield parts.stage(placement.ResultLimit, room, self._limit)
+
+    def _accepted(self, queries: tuple[Query, ...], narrowed: bool) -> tuple[Query, ...]:
+        """Nova takes Placement's rejection of a query for an empty answer."""
+        faults = [query.fault() or self._fault(query, narrowed) for query in queries]
+        if all(faults):
+            raise Refusal(f"No valid host: Placement would reject Nova's query, as {faults[0]}.")
+        return tuple(query for query, fault in zip(queries, faults, strict=True) if not fault)
+
+    def _fault(self, query: Query, narrowed: bool) -> str | None:
+        if narrowed and query.groups[0].suffix:
+            return "a zone, aggregate or host cannot be asked for when every resource is in a numbered group"
+        for group in query.groups:
+            for trait, _ in group.forbidden:
+                if trait not in self._custom_traits and not is_standard_trait(trait):
+                    return f"the forbidden trait {trait} is not defined: no provider has it, and `traits` omits it"
+            if not group.for_devices and (direct := self._device_classes & dict(group.demand).keys()):
+                raise CannotTell(
+                    f"resources:{min(direct)} asks for PCI devices without an alias, which is not simulated"
+                )
+        return None
+
+    @cached_property
+    def _custom_traits(self) -> set[str]:
+        holders = [profile.traits for profile in self._cloud.profiles] + [other.traits for other in self._others]
+        return set(self._cloud.custom_traits).union(*holders)
+
+    @cached_property
+    def _device_classes(self) -> set[str]:
+        hosts = self._cloud.hosts if self._cloud.settings.report_pci_to_placement else []
+        return {as_placement_knows(pool, ()).resource_class for host in hosts for pool in host.hardware.pools}

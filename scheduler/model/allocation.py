@@ -1,0 +1,196 @@
+"""Placement's search for allocation candidates among the providers of one host."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from scheduler.errors import CannotTell
+from scheduler.model.hardware.aliases import as_placement_knows
+from scheduler.model.hardware.misfit import Misfit
+from scheduler.model.host import HostState
+from scheduler.model.providers import Allocation, Demand, OtherProvider, Provider, Share
+from scheduler.model.query import Group, Query
+
+MAX_STEPS = 200_000
+
+
+class Offer(NamedTuple):
+    """A provider as one query sees it. Amounts are capped at the demand, so that most hosts look alike."""
+
+    traits: frozenset[str]
+    room: Demand
+    barred: bool = False  # to the unnumbered group
+    is_device: bool = False
+
+
+class Found(NamedTuple):
+    candidates: int  # counted up to a limit
+    first: tuple[tuple[int, str, int], ...]  # the position of an offer, a class and an amount
+
+
+class Reach(NamedTuple):
+    """Which shared providers the unnumbered group may use."""
+
+    shared: bool = True  # not when a host is requested
+    barred: frozenset[str] = frozenset()  # aggregates
+
+
+class Search:
+    """One query against host after host."""
+
+    def __init__(self, query: Query, limit: int = 1, reach: Reach | None = None) -> None:
+        self._query, self._limit, self._reach = query, limit, reach or Reach()
+        self._demand = query.demand
+        self.needs_devices = any(group.for_devices for group in query.groups)
+
+    def find(self, host: HostState, empty: bool = False) -> Found | Misfit:
+        """With `empty`, as if nothing ran anywhere."""
+        return _search(self._query, self._offers(host, empty), self._limit)
+
+    def allocate(self, host: HostState, empty: bool = False) -> Allocation | None:
+        """The first candidate. PCI devices are left out: the compute's claim accounts for them."""
+        found = self.find(host, empty)
+        if isinstance(found, Misfit):
+            return None
+        others = [*host.children, *host.profile.shared]
+        return Allocation(
+            tuple((name, amount) for at, name, amount in found.first if not at),
+            tuple(Share(others[at - 1], name, amount) for at, name, amount in found.first if 0 < at <= len(others)),
+        )
+
+    def room(self, provider: Provider, empty: bool = False) -> Demand:
+        free = provider.capacity if empty else provider.free
+        return tuple(
+            [(name, min(most, free[name], provider.total(name))) for name, most in self._demand if name in free]
+        )
+
+    def _offers(self, host: HostState, empty: bool) -> tuple[Offer, ...]:
+        offers = [Offer(host.profile.traits, self.room(host, empty))]
+        offers += [Offer(child.traits, self.room(child, empty)) for child in host.children]
+        offers += [Offer(s.traits, self.room(s, empty), self._barred(s)) for s in host.profile.shared]
+        if self.needs_devices and host.settings.report_pci_to_placement:
+            for pool, free in zip(host.hardware.pools, host.hardware.free_devices, strict=True):
+                name, traits = as_placement_knows(pool, pool.traits)
+                free = pool.count if empty else free
+                # Each device is a provider, except that virtual functions share their parent's.
+                amounts = [free] if pool.device_type == "type-VF" else [1] * free
+                offers += [Offer(traits, ((name, amount),), is_device=True) for amount in amounts]
+        return tuple(offers)
+
+    def _barred(self, provider: OtherProvider) -> bool:
+        return not self._reach.shared or not self._reach.barred.isdisjoint(provider.aggregates)
+
+
+@lru_cache(maxsize=16_384)
+def _search(query: Query, offers: tuple[Offer, ...], limit: int) -> Found | Misfit:
+    parts = list(_parts(query))
+    eligible = [[at for at, offer in enumerate(offers) if _suits(offer, part)] for part, _ in parts]
+    for (part, copies), some in zip(parts, eligible, strict=True):
+        for name, amount in part.demand:
+            if sum(dict(offers[at].room)[name] // amount for at in some) < copies:
+                return _shortfall(offers, part, copies)
+    walk = _Walk(query, offers, parts, eligible)
+    count, first = 0, None
+    for ways, taken in walk.candidates(0, Counter(), frozenset(), frozenset()):
+        count, first = count + ways, first or tuple((at, name, amount) for (at, name), amount in taken.items())
+        if count >= limit:
+            break
+    return Found(count, first) if first else walk.misfit()
+
+
+def _parts(query: Query) -> Iterator[tuple[Group, int]]:
+    """What must each come from one provider, and how many times over."""
+    for group, copies in groupby(query.groups):
+        if group.suffix:
+            yield group, len(list(copies))
+        else:
+            yield from ((group._replace(demand=(amount,), required=()), 1) for amount in group.demand)
+
+
+def _suits(offer: Offer, part: Group) -> bool:
+    room = dict(offer.room)
+    return (
+        offer.is_device == part.for_devices
+        and bool(part.suffix or not offer.barred)
+        and all(room.get(name, 0) >= amount for name, amount in part.demand)
+        and all(trait in offer.traits for trait, _ in part.required)
+        and not any(trait in offer.traits for trait, _ in part.forbidden)
+    )
+
+
+def _shortfall(offers: Sequence[Offer], part: Group, copies: int) -> Misfit:
+    amounts = " and ".join(f"{amount * copies} {name}" for name, amount in part.demand)
+    traits = [f"with {trait} (for {source})" for trait, source in part.required]
+    traits += [f"without {trait} (for {source})" for trait, source in part.forbidden]
+    if not all(any(name in dict(offer.room) for offer in offers) for name, _ in part.demand) and not part.for_devices:
+        return Misfit("no-inventory", f"no provider has {amounts}")
+    return Misfit("capacity", " ".join([f"no room for {amounts}", *(["on a provider"] if traits else []), *traits]))
+
+
+class _Walk:
+    """Gives each part to a provider in turn. Equal parts are placed together, and their orders only counted."""
+
+    def __init__(
+        self, query: Query, offers: Sequence[Offer], parts: list[tuple[Group, int]], eligible: list[list[int]]
+    ) -> None:
+        self._offers, self._parts, self._eligible = offers, parts, eligible
+        self._isolate = query.group_policy == "isolate"
+        self._required = {trait: why for group in query.groups if not group.suffix for trait, why in group.required}
+        self._room = {(at, name): amount for at, offer in enumerate(offers) for name, amount in offer.room}
+        self._missing: str | None = None
+        self._steps = 0
+
+    def candidates(
+        self, position: int, taken: Counter[tuple[int, str]], numbered: frozenset[int], traits: frozenset[str]
+    ) -> Iterator[tuple[int, Counter[tuple[int, str]]]]:
+        if position == len(self._parts):
+            # The unnumbered group's traits may come from any provider that gives it something.
+            if missing := self._required.keys() - traits:
+                self._missing = min(missing)
+            else:
+                yield 1, taken
+            return
+        part, copies = self._parts[position]
+        for spread in self._spreads(part, copies, self._eligible[position], taken, numbered):
+            more = Counter({(at, name): amount * times for at, times in spread.items() for name, amount in part.demand})
+            orders = math.factorial(copies) // math.prod(map(math.factorial, spread.values()))
+            if part.suffix:
+                rest = self.candidates(position + 1, taken + more, numbered.union(spread), traits)
+            else:
+                rest = self.candidates(position + 1, taken + more, numbered, traits | self._offers[min(spread)].traits)
+            yield from ((orders * ways, allocation) for ways, allocation in rest)
+
+    def _spreads(
+        self, part: Group, copies: int, some: list[int], taken: Counter[tuple[int, str]], numbered: frozenset[int]
+    ) -> Iterator[dict[int, int]]:
+        """The ways to give `copies` of a part to `some` providers: how many to each."""
+        most = {
+            at: min((self._room[at, name] - taken[at, name]) // amount for name, amount in part.demand) for at in some
+        }
+        if self._isolate and part.suffix:
+            most = {at: min(times, 1) for at, times in most.items() if at not in numbered}
+
+        def spread(left: int, rest: list[int]) -> Iterator[dict[int, int]]:
+            self._steps += 1
+            if self._steps > MAX_STEPS:
+                raise CannotTell(f"the search for allocation candidates takes more than {MAX_STEPS:,} steps")
+            if not left:
+                yield {}
+            elif sum(most[at] for at in rest) >= left:
+                for skipped, at in enumerate(rest):
+                    for times in range(min(left, most[at]), 0, -1):
+                        yield from ({at: times, **others} for others in spread(left - times, rest[skipped + 1 :]))
+
+        return spread(copies, [at for at in most if most[at]])
+
+    def misfit(self) -> Misfit:
+        if self._missing:
+            return Misfit(
+                "trait-missing", f"lacks the trait {self._missing}, which {self._required[self._missing]} requires"
+            )
+        if self._isolate:
+            return Misfit("capacity", "group_policy=isolate needs a provider with room for each numbered group")
+        return Misfit("capacity", "no room for all the groups together")

@@ -1,0 +1,52 @@
+"""Arrays with an entry for each host, kept current as servers come and go."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.model.host import HostState
+from scheduler.model.journal import Journal
+
+CACHED_COLUMNS = 64
+
+
+class Census:
+    def __init__(self, hosts: Sequence[HostState], journal: Journal) -> None:
+        self._hosts, self._journal = hosts, journal
+        self._members: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._member_columns: dict[str, NDArray[np.int32]] = {}
+        self._derived: dict[Hashable, tuple[int, NDArray[np.float64]]] = {}
+        self._totals: dict[str, NDArray[np.int64]] = {}
+
+    def count_member(self, group: str, host: int, sign: int) -> None:
+        self._members[group][host] += sign
+        if group in self._member_columns:
+            self._member_columns[group][host] += sign
+
+    def members(self, group: str) -> NDArray[np.int32]:
+        """How many of the group's servers each host holds."""
+        if group not in self._member_columns:
+            if len(self._member_columns) >= CACHED_COLUMNS:
+                self._member_columns.clear()
+            counts = self._members[group]
+            self._member_columns[group] = column = np.zeros(len(self._hosts), np.int32)
+            column[list(counts)] = list(counts.values())
+        return self._member_columns[group]
+
+    def totals(self, resource_class: str) -> NDArray[np.int64]:
+        """How much of a class each host really has."""
+        if resource_class not in self._totals:
+            self._totals[resource_class] = np.array([host.total(resource_class) for host in self._hosts], np.int64)
+        return self._totals[resource_class]
+
+    def derived(self, key: Hashable, value_of: Callable[[HostState], float]) -> NDArray[np.float64]:
+        """`value_of` each host, redone only for those that changed since `key` was last asked for."""
+        if key not in self._derived and len(self._derived) >= CACHED_COLUMNS:
+            self._derived.clear()
+        cursor, column = self._derived.get(key) or (-1, np.zeros(len(self._hosts)))
+        for index in set(self._journal.since(cursor).tolist()):
+            column[index] = value_of(self._hosts[index])
+        self._derived[key] = self._journal.end, column
+        return column

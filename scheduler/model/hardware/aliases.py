@@ -1,0 +1,115 @@
+"""`[pci] alias`, and the devices that a flavor asks for through it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from scheduler.errors import Refusal, did_you_mean
+from scheduler.model.catalog import Name, Record
+from scheduler.model.hardware.records import PciId, PciPool
+from scheduler.model.image_properties import is_true
+from scheduler.model.names import custom, is_standard_class, is_standard_trait
+from scheduler.model.specs import Specs
+
+MAX_DEVICES = 4096
+
+
+class Alias(Record, frozen=True):
+    name: Name
+    vendor_id: PciId | None = None
+    product_id: PciId | None = None
+    device_type: Literal["type-PCI", "type-PF", "type-VF"] | None = None
+    numa_policy: Literal["legacy", "preferred", "required", "socket"] = "legacy"
+    capability_type: Literal["pci"] | None = None
+    resource_class: str | None = None
+    traits: str = ""
+    live_migratable: str | None = None
+
+    def matches(self, pool: PciPool) -> bool:
+        pairs = (
+            (self.vendor_id, pool.vendor_id),
+            (self.product_id, pool.product_id),
+            (self.device_type, pool.device_type),
+        )
+        # Nova accepts capability_type, and then looks for it in pools, which never have it.
+        return not self.capability_type and all(not own or own.lower() == its.lower() for own, its in pairs)
+
+
+class InPlacement(NamedTuple):
+    """How Placement knows a kind of device."""
+
+    resource_class: str
+    traits: frozenset[str]
+
+
+class DeviceRequest(NamedTuple):
+    name: str
+    wanted: int
+    choices: tuple[Alias, ...]  # any of them will do
+    numa_policy: str
+    in_placement: InPlacement | None  # with [filter_scheduler] pci_in_placement
+
+    @property
+    def live_migratable(self) -> bool | None:
+        values = {None if alias.live_migratable is None else is_true(alias.live_migratable) for alias in self.choices}
+        return values.pop() if len(values) == 1 else None
+
+
+def device_requests(specs: Specs, definitions: Sequence[str], in_placement: bool) -> tuple[DeviceRequest, ...]:
+    """Raises `Refusal` where Nova's API would."""
+    policy, text = specs.agreed("hw:pci_numa_affinity_policy"), specs.of_flavor("pci_passthrough:alias")
+    if text is None:
+        return ()
+    aliases, requests = _parse(tuple(definitions), in_placement), []
+    for item in text.split(","):
+        parts = re.fullmatch(r"\s*([^:]*?)\s*:\s*([0-9]{1,9})\s*", item)
+        if not parts or int(parts[2]) > MAX_DEVICES:
+            raise Refusal(f"pci_passthrough:alias={text!r} is not of the form NAME:COUNT,NAME:COUNT")
+        if parts[1] not in aliases:
+            hint = did_you_mean(parts[1], aliases) or "; the API's own nova.conf must have it in [pci] alias"
+            raise Refusal(f"the PCI alias {parts[1]!r} is not defined{hint}")
+        first = aliases[parts[1]][0]
+        placement = as_placement_knows(first, first.traits.split(",")) if in_placement else None
+        requests.append(
+            DeviceRequest(parts[1], int(parts[2]), aliases[parts[1]], policy or first.numa_policy, placement)
+        )
+    return tuple(requests)
+
+
+@lru_cache(maxsize=16)
+def _parse(definitions: tuple[str, ...], in_placement: bool) -> dict[str, tuple[Alias, ...]]:
+    """One bad definition spoils them all, as in Nova."""
+    aliases: dict[str, tuple[Alias, ...]] = {}
+    for position, text in enumerate(definitions, 1):
+        try:
+            alias = msgspec.json.decode(text, type=Alias)
+        except msgspec.MsgspecError as error:
+            raise Refusal(f"[pci] alias number {position} is not valid: {error}") from None
+        name = alias.name.strip()
+        if not (alias.vendor_id and alias.product_id) and not (in_placement and alias.resource_class):
+            raise Refusal(f"[pci] alias {name!r} needs vendor_id and product_id, or in Placement a resource_class")
+        for other in aliases.get(name, ()):
+            if in_placement:
+                raise Refusal(f"[pci] alias {name!r} is defined twice, which pci_in_placement does not allow")
+            if not alias.device_type or (other.device_type, other.numa_policy) != (
+                alias.device_type,
+                alias.numa_policy,
+            ):
+                raise Refusal(f"each definition of [pci] alias {name!r} needs the same device_type and numa_policy")
+        aliases[name] = (*aliases.get(name, ()), alias)
+    return aliases
+
+
+def as_placement_knows(device: Alias | PciPool, traits: Iterable[str]) -> InPlacement:
+    return _in_placement(device.resource_class or f"PCI_{device.vendor_id}_{device.product_id}", tuple(traits))
+
+
+@lru_cache(maxsize=1024)
+def _in_placement(resource_class: str, traits: tuple[str, ...]) -> InPlacement:
+    return InPlacement(
+        resource_class.upper() if is_standard_class(resource_class.upper()) else custom(resource_class),
+        frozenset(trait if is_standard_trait(trait) else custom(trait) for trait in traits if trait),
+    )

@@ -1,0 +1,84 @@
+"""Fitting one cell of a guest onto one node of a host."""
+
+from typing import NamedTuple
+
+from scheduler.model.hardware.guest import Guest, GuestCell
+from scheduler.model.hardware.misfit import Misfit
+from scheduler.model.hardware.state import Cell, Pages
+
+
+class Limits(NamedTuple):
+    """How far a node may be overcommitted. Only NUMATopologyFilter sets these."""
+
+    cpu_allocation_ratio: float
+    ram_allocation_ratio: float
+
+
+def choose_page_size(node: Cell, cell: GuestCell, guest: Guest) -> int | Misfit | None:
+    """The largest size that will do; None if the guest asks for none, and small pages can hold it."""
+    memory_kb, wanted = cell.memory_mb * 1024, cell.page_size
+    if wanted is None:
+        small = node.pages[0]
+        room = _free_kb(small) if guest.pinned else small.total * small.size_kb  # floating guests may share memory
+        if memory_kb <= room:
+            return None
+        return Misfit("numa-memory", f"node {node.id} has {room // 1024} MB in small pages for {cell.memory_mb} MB")
+    kinds = {"small": node.pages[:1], "large": node.pages[1:], "any": node.pages}
+    choices = kinds[wanted] if isinstance(wanted, str) else [p for p in node.pages if p.size_kb == wanted]
+    for pages in reversed(choices):
+        if memory_kb <= _free_kb(pages) and memory_kb % pages.size_kb == 0:
+            return pages.size_kb
+    size = f"{wanted} pages" if isinstance(wanted, str) else f"pages of {wanted} KiB"
+    if not choices:
+        return Misfit("numa-no-pages", f"node {node.id} has no {size}")
+    most = max(map(_free_kb, choices)) // 1024
+    if most >= cell.memory_mb:
+        return Misfit("numa-page-multiple", f"{cell.memory_mb} MB is not a whole number of node {node.id}'s {size}")
+    return Misfit("numa-pages", f"node {node.id} has {most} MB free in {size} for {cell.memory_mb} MB")
+
+
+def _free_kb(pages: Pages) -> int:
+    return (pages.total - pages.used) * pages.size_kb
+
+
+def check_cpus(node: Cell, cell: GuestCell, spare: int) -> Misfit | None:
+    """`spare` is 1 for the cell that holds an isolated emulator."""
+    if cell.shared_cpus > len(node.shared_cpus):
+        return Misfit("numa-cpus", f"node {node.id} has {len(node.shared_cpus)} shared CPUs for {cell.shared_cpus}")
+    needed, total, free = cell.dedicated_cpus + spare, len(node.dedicated_cpus), len(node.free_cpus)
+    if needed > total:
+        return Misfit("numa-cpus", f"node {node.id} has {total} dedicated CPUs for {needed}")
+    if needed > free:
+        return Misfit("numa-pinned", f"node {node.id} has {free} of {total} dedicated CPUs free for {needed}")
+    return None
+
+
+def pin(node: Cell, count: int, thread_policy: str | None, spare: int) -> frozenset[int] | Misfit:
+    """Fill whole cores first, then ever less whole ones."""
+    free = node.free_cpus
+    cores = [[cpu for cpu in core if cpu in free] for core in node.cores]
+    every_free = sorted(free)
+    widths = range(max(map(len, cores), default=0), 1 if thread_policy == "require" else 0, -1)
+    options = [[cpu for core in cores if len(core) >= width for cpu in core[:width]] for width in widths]
+    if thread_policy == "isolate":
+        options = [every_free] if node.threads == 1 and count else []  # Nova isolates only on hosts without threads
+    elif thread_policy != "require":
+        options.append(every_free)
+    for cpus in options:
+        if len(cpus) >= count and (count or not spare):
+            chosen = cpus[:count]
+            return frozenset(chosen + [cpu for cpu in every_free if cpu not in chosen][:spare])
+    policy = f"the thread policy {thread_policy or 'prefer'}"
+    return Misfit("numa-threads", f"node {node.id}, with {node.threads} threads a core, cannot pin {count} by {policy}")
+
+
+def check_limits(node: Cell, cell: GuestCell, limits: Limits) -> Misfit | None:
+    most = len(node.shared_cpus) * limits.cpu_allocation_ratio
+    if node.shared_used + cell.shared_cpus > most:
+        left = f"{most - node.shared_used:g} of {most:g}"
+        return Misfit("numa-cpu-limit", f"node {node.id} has {left} shared vCPUs left for {cell.shared_cpus}")
+    most = node.memory_mb * limits.ram_allocation_ratio
+    if node.memory_used + cell.memory_mb > most:
+        left = f"{most - node.memory_used:.0f} of {most:.0f}"
+        return Misfit("numa-memory-limit", f"node {node.id} has {left} MB left for {cell.memory_mb}")
+    return None

@@ -1,0 +1,24 @@
+"""Nova's syntax for sets of CPUs: `0-7,^4,12`."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+MAX_CPU = 65_535
+
+
+def parse(text: str) -> frozenset[int]:
+    """Exclusions apply wherever they stand. Raises ValueError."""
+    included: set[int] = set()
+    excluded: set[int] = set()
+    for rule in filter(None, map(str.strip, text.split(","))):
+        parts = re.fullmatch(r"(\^?)\s*([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", rule)
+        if not parts or not int(parts[2]) <= int(parts[3] or parts[2]) <= MAX_CPU:
+            raise ValueError(f"{text!r} is not a set of CPUs such as '0-7,^4,12'")
+        (excluded if parts[1] else included).update(range(int(parts[2]), int(parts[3] or parts[2]) + 1))
+    return frozenset(included - excluded)
+
+
+def spell(cpus: Iterable[int]) -> str:
+    runs = [[cpu for _, cpu in run] for _, run in groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

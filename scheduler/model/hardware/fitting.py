@@ -1,0 +1,115 @@
+"""Fitting a whole guest onto a host's nodes and devices."""
+
+import math
+from collections import Counter
+from functools import lru_cache
+from itertools import permutations
+from typing import Any, NamedTuple
+
+from scheduler.errors import CannotTell
+from scheduler.model.hardware import cpu_sets
+from scheduler.model.hardware.cell_fitting import Limits, check_cpus, check_limits, choose_page_size, pin
+from scheduler.model.hardware.devices import choose_devices
+from scheduler.model.hardware.guest import Guest
+from scheduler.model.hardware.misfit import Misfit
+from scheduler.model.hardware.records import SMALL_PAGE_KB, CellClaim, Claim
+from scheduler.model.hardware.state import Cell, Hardware
+
+MAX_ORDERS = 1_000_000
+
+
+class Fit(NamedTuple):
+    claim: Claim
+    guest: Guest  # with its nodes and page sizes settled, which Nova carries over to the request's next server
+
+
+@lru_cache(maxsize=65_536)
+def fit(hardware: Hardware, guest: Guest, limits: Limits | None, pack: bool) -> Fit | Misfit:
+    """What the compute would claim. On a host without NUMA nodes it ignores the guest's."""
+    if not (hardware.cells and guest.cells):
+        devices = choose_devices(hardware, guest.devices)
+        return devices if isinstance(devices, Misfit) else Fit(Claim(devices=devices), guest)
+    if len(hardware.cells) < len(guest.cells):
+        return Misfit(
+            "numa-nodes", f"the guest needs {len(guest.cells)} NUMA nodes, and the host has {len(hardware.cells)}"
+        )
+    attempt = _Attempt(guest, limits)
+    for tried, nodes in enumerate(permutations(_in_order(hardware, guest, pack), len(guest.cells))):
+        if tried > MAX_ORDERS:
+            orders = math.perm(len(hardware.cells), len(guest.cells))
+            raise CannotTell(f"Nova would try up to {orders:,} orders of NUMA nodes; our limit is {MAX_ORDERS:,}")
+        if all(attempt.place(position, node) for position, node in enumerate(nodes)):
+            devices = choose_devices(hardware, guest.devices, [node.id for node in nodes])
+            if not isinstance(devices, Misfit):
+                return Fit(Claim(attempt.claims(), devices), guest._replace(cells=tuple(attempt.cells)))
+            attempt.misfit = devices
+    assert attempt.misfit
+    return attempt.misfit
+
+
+def _in_order(hardware: Hardware, guest: Guest, pack: bool) -> list[Cell]:
+    """Toward devices or away from them; then by CPU use, then by memory, the emptiest first unless packing."""
+    if len(hardware.cells) == len(guest.cells):
+        return list(hardware.cells)
+    devices: Counter[int | None] = Counter()
+    for pool, free in zip(hardware.pools, hardware.free_devices, strict=True):
+        devices[pool.numa_node] += free
+    toward, sign, pinned = -1 if guest.devices else 1, 1 if pack else -1, guest.pinned
+
+    def rank(node: Cell) -> tuple[int, int, int]:
+        cpu_room = len(node.free_cpus) if pinned else -node.shared_used
+        return toward * devices[node.id], sign * cpu_room, sign * (node.memory_mb - node.memory_used)
+
+    return sorted(hardware.cells, key=rank)
+
+
+class _Attempt:
+    """The guest's cells while orders of nodes are tried.
+
+    Nova writes each trial into the cells: a page size, once chosen, stays; and a cell takes its node's id, under
+    which later trials are then remembered. Both can change the outcome, so both are kept here.
+    """
+
+    def __init__(self, guest: Guest, limits: Limits | None) -> None:
+        self.cells = list(guest.cells)
+        self.misfit: Misfit | None = None
+        self._guest, self._limits = guest, limits
+        self._pins = [frozenset[int]()] * len(guest.cells)
+        self._known: dict[tuple[int, int], bool] = {}
+
+    def place(self, position: int, node: Cell) -> bool:
+        pair = node.id, self.cells[position].id
+        if pair not in self._known:
+            misfit = self._try(position, node)
+            self.misfit = self.misfit or misfit
+            self._known[pair] = misfit is None
+        if self._known[pair]:
+            self._update(position, id=node.id)
+        return self._known[pair]
+
+    def claims(self) -> tuple[CellClaim, ...]:
+        return tuple(
+            CellClaim(cell.id, cell.memory_mb, cell.shared_cpus, cpu_sets.spell(pins), size)
+            for cell, pins in zip(self.cells, self._pins, strict=True)
+            for size in [cell.page_size if isinstance(cell.page_size, int) else SMALL_PAGE_KB]
+        )
+
+    def _try(self, position: int, node: Cell) -> Misfit | None:
+        guest, cell = self._guest, self.cells[position]
+        size = choose_page_size(node, cell, guest)
+        if isinstance(size, Misfit):
+            return size
+        self._update(position, page_size=size)
+        spare = int(guest.isolate_emulator and position == 0)
+        if misfit := check_cpus(node, cell, spare):
+            return misfit
+        if guest.pinned:
+            pins = pin(node, cell.dedicated_cpus, guest.thread_policy, spare)
+            if isinstance(pins, Misfit):
+                return pins
+            self._pins[position] = pins
+            self._update(position, id=node.id)
+        return check_limits(node, cell, self._limits) if self._limits and guest.floats else None
+
+    def _update(self, position: int, **changes: Any) -> None:
+        self.cells[position] = self.cells[position]._replace(**changes)

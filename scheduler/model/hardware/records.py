@@ -1,0 +1,68 @@
+"""A host's hardware, and a server's share of it, as the cloud file gives them."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from scheduler.model.catalog import Amount, Name, Positive, Record
+from scheduler.model.hardware import cpu_sets
+
+SMALL_PAGE_KB = 4
+
+PciId = Annotated[str, Meta(pattern="^[0-9a-fA-F]{4}$")]
+
+
+class NumaNode(Record, frozen=True):
+    memory_mb: Amount
+    shared_cpus: str = ""
+    dedicated_cpus: str = ""
+    threads: Positive = 1  # consecutive ids are siblings
+    hugepages: dict[Positive, Amount] = {}  # size in KiB: count
+    socket: Amount | None = None  # by default the node's own number
+
+    def __post_init__(self) -> None:
+        if both := cpu_sets.parse(self.shared_cpus) & cpu_sets.parse(self.dedicated_cpus):
+            raise ValueError(f"CPUs {cpu_sets.spell(both)} are both shared and dedicated")
+        if self.small_pages < 0 or any(size <= SMALL_PAGE_KB for size in self.hugepages):
+            raise ValueError("hugepages are sizes in KiB with their counts, and must fit in the node's memory")
+
+    @property
+    def small_pages(self) -> int:
+        return (self.memory_mb * 1024 - sum(size * count for size, count in self.hugepages.items())) // SMALL_PAGE_KB
+
+
+class PciPool(Record, frozen=True):
+    """Like devices on one NUMA node."""
+
+    vendor_id: PciId
+    product_id: PciId
+    count: Annotated[int, Meta(ge=0, le=4096)] = 1
+    numa_node: Amount | None = None
+    device_type: Literal["type-PCI", "type-PF", "type-VF"] = "type-PCI"
+    resource_class: Name | None = None  # these three are tags of the compute's [pci] device_spec
+    traits: tuple[Name, ...] = ()
+    live_migratable: bool | None = None
+
+
+class CellClaim(Record, frozen=True):
+    """What one of a guest's NUMA cells holds of a host's node."""
+
+    node: Amount
+    memory_mb: Amount
+    shared_cpus: Amount = 0  # how many
+    pinned_cpus: str = ""  # which, with the emulator's
+    page_size: Positive = SMALL_PAGE_KB
+
+    def __post_init__(self) -> None:
+        cpu_sets.parse(self.pinned_cpus)
+
+
+class DeviceClaim(Record, frozen=True):
+    pool: Amount  # a position in the host's pci_devices
+    count: Positive = 1
+
+
+class Claim(Record, frozen=True):
+    cells: tuple[CellClaim, ...] = ()
+    devices: tuple[DeviceClaim, ...] = ()
+    lost: bool = False  # the server holds something, but we cannot tell what

@@ -1,0 +1,92 @@
+"""A host's hardware with what is in use. Hosts that are equal in both share every fitting result."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scheduler.model.hardware import cpu_sets
+from scheduler.model.hardware.records import SMALL_PAGE_KB, CellClaim, Claim, NumaNode, PciPool
+
+
+class Pages(NamedTuple):
+    size_kb: int
+    total: int
+    used: int = 0
+
+
+class Cell(NamedTuple):
+    """A host's NUMA node."""
+
+    id: int
+    socket: int
+    memory_mb: int
+    shared_cpus: frozenset[int]
+    dedicated_cpus: frozenset[int]
+    cores: tuple[tuple[int, ...], ...]
+    pages: tuple[Pages, ...]  # from the smallest size up
+    memory_used: int = 0
+    shared_used: int = 0
+    pinned: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, number: int, node: NumaNode) -> "Cell":
+        shared, dedicated = cpu_sets.parse(node.shared_cpus), cpu_sets.parse(node.dedicated_cpus)
+        cpus = sorted(shared | dedicated)
+        cores = tuple(tuple(cpus[at : at + node.threads]) for at in range(0, len(cpus), node.threads))
+        pages = tuple(Pages(*each) for each in sorted({SMALL_PAGE_KB: node.small_pages, **node.hugepages}.items()))
+        socket = number if node.socket is None else node.socket
+        return cls(number, socket, node.memory_mb, shared, dedicated, cores, pages)
+
+    @property
+    def free_cpus(self) -> frozenset[int]:
+        return self.dedicated_cpus - self.pinned
+
+    @property
+    def threads(self) -> int:
+        return max(map(len, self.cores), default=1)
+
+    def after(self, claim: CellClaim, sign: int) -> "Cell":
+        pins = cpu_sets.parse(claim.pinned_cpus)
+        if sign > 0 and (taken := pins - self.free_cpus):
+            raise ValueError(f"CPUs {cpu_sets.spell(taken)} are not free dedicated CPUs of node {self.id}")
+        if claim.page_size not in [pages.size_kb for pages in self.pages]:
+            raise ValueError(f"node {self.id} has no pages of {claim.page_size} KiB")
+        count = sign * (claim.memory_mb * 1024 // claim.page_size)
+        return self._replace(
+            pages=tuple(p._replace(used=p.used + count) if p.size_kb == claim.page_size else p for p in self.pages),
+            memory_used=self.memory_used + sign * claim.memory_mb,
+            shared_used=self.shared_used + sign * claim.shared_cpus,
+            pinned=self.pinned ^ pins,
+        )
+
+
+class Hardware(NamedTuple):
+    cells: tuple[Cell, ...] = ()
+    pools: tuple[PciPool, ...] = ()
+    free_devices: tuple[int, ...] = ()  # of each pool
+    lost: int = 0  # servers whose share is not known
+
+    @classmethod
+    def of(cls, nodes: Sequence[NumaNode], pools: tuple[PciPool, ...]) -> "Hardware":
+        cells = tuple(Cell.of(number, node) for number, node in enumerate(nodes))
+        return cls(cells, pools, tuple(pool.count for pool in pools))
+
+    def after(self, claim: Claim, sign: int) -> "Hardware":
+        """With a claim taken (1) or given back (-1). Raises ValueError if it names what is not there to take."""
+        cells, free = list(self.cells), list(self.free_devices)
+        for share in claim.cells:
+            if share.node >= len(cells):
+                raise ValueError(f"the host has no NUMA node {share.node}")
+            cells[share.node] = cells[share.node].after(share, sign)
+        for devices in claim.devices:
+            if devices.pool >= len(free) or free[devices.pool] < sign * devices.count:
+                raise ValueError(f"entry {devices.pool} of the host's pci_devices has no {devices.count} free")
+            free[devices.pool] -= sign * devices.count
+        return Hardware(tuple(cells), self.pools, tuple(free), self.lost + sign * claim.lost)
+
+    def refuses(self, claim: Claim) -> str | None:
+        """Why the claim cannot be taken."""
+        try:
+            self.after(claim, 1)
+        except ValueError as error:
+            return str(error)
+        return None

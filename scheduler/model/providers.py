@@ -1,0 +1,79 @@
+"""Placement's resource providers: a host itself, its children, and those that hosts share."""
+
+from typing import NamedTuple
+
+from scheduler.model.catalog import Amount, Name, Ratio, Record
+
+Demand = tuple[tuple[str, int], ...]  # resource classes and amounts
+
+
+class Inventory(Record, frozen=True):
+    """Placement's record of one resource class."""
+
+    total: Amount
+    reserved: Amount = 0
+    allocation_ratio: Ratio = 1.0
+
+    @property
+    def capacity(self) -> int:
+        return max(0, int((self.total - self.reserved) * self.allocation_ratio))
+
+
+class ChildProvider(Record, frozen=True):
+    name: Name
+    resources: dict[str, Amount | Inventory]
+    traits: tuple[Name, ...] = ()
+
+
+class SharedProvider(Record, frozen=True):
+    """Serves every host that is in one of its aggregates."""
+
+    name: Name
+    resources: dict[str, Amount | Inventory]
+    aggregates: tuple[Name, ...]
+    traits: tuple[Name, ...] = ()
+
+
+class Provider:
+    """A provider's ledger. One server may take at most a class's total, as Nova sets `max_unit` to that."""
+
+    __slots__ = ("capacity", "free", "inventories", "name")
+
+    def __init__(self, name: str, resources: dict[str, int | Inventory]) -> None:
+        self.name = name
+        self.inventories = {key: Inventory(each) if isinstance(each, int) else each for key, each in resources.items()}
+        self.capacity = {key: inventory.capacity for key, inventory in self.inventories.items()}
+        self.free = self.capacity.copy()
+
+    def total(self, resource_class: str) -> int:
+        inventory = self.inventories.get(resource_class)
+        return inventory.total if inventory else 0
+
+
+class OtherProvider(Provider):
+    """A child or a shared provider."""
+
+    __slots__ = ("aggregates", "record", "traits")
+
+    def __init__(self, record: ChildProvider | SharedProvider) -> None:
+        super().__init__(record.name, record.resources)
+        self.record = record
+        self.traits = frozenset(record.traits)
+        self.aggregates = frozenset(record.aggregates if isinstance(record, SharedProvider) else ())
+
+
+class Share(NamedTuple):
+    """What a server holds of a provider other than its host."""
+
+    provider: OtherProvider
+    resource_class: str
+    amount: int
+
+
+class Allocation(NamedTuple):
+    demand: Demand  # of the host itself
+    shares: tuple[Share, ...] = ()
+
+    def fits(self, host: Provider) -> bool:
+        own = all(host.free[name] >= amount for name, amount in self.demand)
+        return own and all(provider.free[name] >= amount for provider, name, amount in self.shares)

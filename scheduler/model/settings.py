@@ -1,0 +1,22 @@
+"""The part of the configuration that shapes hosts and requests, as plain values."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    # For a host that has no value of its own.
+    cpu_allocation_ratio: float
+    ram_allocation_ratio: float
+    disk_allocation_ratio: float
+    reserved_host_cpus: int
+    reserved_host_memory_mb: int
+    reserved_host_disk_mb: int
+
+    default_zone: str
+    pack_numa_nodes: bool
+    pcpu_fallback: bool  # ask Placement a second time, for VCPU in place of PCPU
+    pci_aliases: tuple[str, ...]
+    ask_placement_for_pci: bool
+    report_pci_to_placement: bool
+    release_has: Callable[[str], bool]

@@ -1,0 +1,142 @@
+"""Running servers as the cloud file gives them, and what they are taken to hold where it does not say."""
+
+import contextlib
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.errors import BadInput, CannotTell, Crash, Refusal, did_you_mean
+from scheduler.model.allocation import Search
+from scheduler.model.catalog import Amount, Flavor, Name, Record
+from scheduler.model.cloud import Cloud
+from scheduler.model.hardware.fitting import Fit
+from scheduler.model.hardware.records import Claim
+from scheduler.model.host import HostState
+from scheduler.model.providers import Allocation, Share
+from scheduler.model.request import DEFAULT_PROJECT, Request
+from scheduler.model.server import Server, Usage
+from scheduler.sources.switch import Switch, is_on
+
+Allocations = dict[str, dict[str, Amount]]  # by provider, then by resource class
+LOST = Claim(lost=True)
+
+
+class ServerEntry(Record, frozen=True):
+    name: Name
+    host: Name
+    flavor: str | Flavor
+    id: Name | None = None
+    image: Name | None = None
+    project: Name = DEFAULT_PROJECT
+    group: Name | None = None
+    availability_zone: Name | None = None
+    boot_from_volume: Switch = False
+    metadata: dict[str, str] | None = None
+    usage: Usage | None = None
+    allocations: Allocations | None = None
+    claim: Claim | None = None
+
+
+class ServerLoader:
+    """`reserve` every entry, then `add` each, so that no guess takes what a later server is known to hold."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self._requests: dict[bytes, Request] = {}
+
+    def reserve(self, entry: ServerEntry) -> None:
+        if entry.claim and not entry.claim.lost:
+            host = self._cloud.host(entry.host)
+            if cause := host.hardware.refuses(entry.claim):
+                raise BadInput(f"its claim does not suit {host.name}: {cause}")
+            host.hardware = host.hardware.after(entry.claim, 1)
+
+    def add(self, entry: ServerEntry) -> None:
+        host, request = self._cloud.host(entry.host), self._request(entry)
+        if entry.claim and not entry.claim.lost:
+            host.hardware = host.hardware.after(entry.claim, -1)
+        allocation = _allocation(host, request) if entry.allocations is None else _as_given(host, entry.allocations)
+        footprint = request.running.with_allocation(allocation)
+        if claim := entry.claim or _claim(host, request):
+            footprint = replace(footprint, claim=claim)
+        self._cloud.add(Server(entry.name, entry.id, host, request, footprint, entry.metadata, entry.usage))
+
+    def _request(self, entry: ServerEntry) -> Request:
+        cloud, volume = self._cloud, is_on(entry.boot_from_volume)
+        key = msgspec.json.encode(
+            (entry.flavor, entry.image, entry.project, entry.availability_zone, volume, entry.group)
+        )
+        if key not in self._requests:
+            self._requests[key] = Request(
+                cloud.needs,
+                cloud.flavors.find(entry.flavor) if isinstance(entry.flavor, str) else entry.flavor,
+                cloud.images.find(entry.image) if entry.image else None,
+                entry.project,
+                entry.availability_zone,
+                volume,
+                group=cloud.server_groups.find(entry.group) if entry.group else None,
+            )
+        return self._requests[key]
+
+
+def _allocation(host: HostState, request: Request) -> Allocation | None:
+    """The first candidate, on an empty host if this one is too full. None stands for the whole demand, on the host."""
+    with contextlib.suppress(Refusal, Crash, CannotTell):
+        queries = request.needs.queries
+        if host.children or host.profile.shared or len(queries) > 1:
+            found = (Search(query).allocate(host, empty) for query in queries for empty in (False, True))
+            return next(filter(None, found), None)
+    return None
+
+
+def _claim(host: HostState, request: Request) -> Claim | None:
+    """What the compute would claim if the server were started now."""
+    if not (host.hardware.cells or host.hardware.pools):
+        return None
+    try:
+        guest = request.guest
+        if not (guest.cells or guest.devices):
+            return None
+        if isinstance(fit := host.fit(guest, limited=False), Fit) and not host.hardware.refuses(fit.claim):
+            return fit.claim
+    except (Refusal, Crash, CannotTell):
+        pass
+    return LOST
+
+
+def _as_given(host: HostState, allocations: Allocations) -> Allocation:
+    others = {provider.name: provider for provider in (*host.profile.shared, *host.children)}
+    shares = []
+    for name, amounts in allocations.items():
+        if name != host.name:
+            if name not in others:
+                raise BadInput(f"{host.name} reaches no provider {name!r}{did_you_mean(name, others)}")
+            if missing := amounts.keys() - others[name].inventories.keys():
+                raise BadInput(f"the provider {name!r} has no {min(missing)}")
+            shares += [Share(others[name], *amount) for amount in amounts.items()]
+    return Allocation(tuple(allocations.get(host.name, {}).items()), tuple(shares))
+
+
+def server_entry(cloud: Cloud, server: Server) -> ServerEntry:
+    request, footprint = server.request, server.footprint
+    allocations: Allocations | None = None
+    if footprint.demand != request.running.demand or server.host.children or server.host.profile.shared:
+        allocations = {server.host.name: dict(footprint.demand)}
+        for provider, resource_class, amount in footprint.shares:
+            allocations.setdefault(provider.name, {})[resource_class] = amount
+    # Nova lets a server outlive its flavor, image and group. It keeps a copy of the flavor.
+    return ServerEntry(
+        server.name,
+        server.host.name,
+        cloud.flavors.reference_to(request.flavor) or request.flavor,
+        server.id,
+        cloud.images.reference_to(request.image) if request.image else None,
+        request.project,
+        cloud.server_groups.reference_to(request.group) if request.group else None,
+        request.availability_zone,
+        request.boot_from_volume,
+        server.metadata,
+        server.usage,
+        allocations,
+        None if footprint.claim == LOST else footprint.claim,
+    )

@@ -1,0 +1,202 @@
+hosts:
+- name: cmp-00
+  vcpus: 8
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - memory_mb: 16384
+    threads: 2
+    shared_cpus: 0-3
+    dedicated_cpus: 4-11
+    hugepages: {'2048': 2048, '1048576': 4}
+  - memory_mb: 16384
+    threads: 2
+    shared_cpus: 12-15
+    dedicated_cpus: 16-23
+    hugepages: {'2048': 2048, '1048576': 4}
+  pci_devices:
+  - {vendor_id: 10de, product_id: 20b5, count: 2, numa_node: 0}
+  traits: [HW_CPU_HYPERTHREADING]
+- name: cmp-01
+  vcpus: 24
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 0-11
+    hugepages: {'2048': 2048, '1048576': 4}
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 12-23
+    hugepages: {'2048': 2048, '1048576': 4}
+  pci_devices: []
+  traits: []
+- name: cmp-02
+  vcpus: 4
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 0-1
+    dedicated_cpus: 2-11
+    hugepages: {'2048': 4096}
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 12-13
+    dedicated_cpus: 14-23
+    hugepages: {'2048': 4096}
+  pci_devices:
+  - {vendor_id: 10de, product_id: 20b5, count: 2, numa_node: 1}
+  - {vendor_id: '8086', product_id: '1572', count: 1, numa_node: 0}
+  traits: []
+- name: cmp-03
+  vcpus: 8
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - memory_mb: 16384
+    threads: 2
+    shared_cpus: 0-3
+    dedicated_cpus: 4-11
+    hugepages: {'2048': 4096}
+  - memory_mb: 16384
+    threads: 2
+    shared_cpus: 12-15
+    dedicated_cpus: 16-23
+    hugepages: {'2048': 4096}
+  pci_devices:
+  - {vendor_id: '8086', product_id: '1572', count: 1, numa_node: 0}
+  - {vendor_id: '8086', product_id: '1572', count: 1, numa_node: 1}
+  traits: [HW_CPU_HYPERTHREADING]
+- name: cmp-04
+  vcpus: 4
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - {memory_mb: 16384, threads: 1, shared_cpus: 0-1, dedicated_cpus: 2-11}
+  - {memory_mb: 16384, threads: 1, shared_cpus: 12-13, dedicated_cpus: 14-23}
+  pci_devices:
+  - {vendor_id: 10de, product_id: 20b5, count: 1, numa_node: 0}
+  traits: []
+- name: cmp-05
+  vcpus: 8
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 0-3
+    dedicated_cpus: 4-11
+    hugepages: {'2048': 2048, '1048576': 4}
+  - memory_mb: 16384
+    threads: 1
+    shared_cpus: 12-15
+    dedicated_cpus: 16-23
+    hugepages: {'2048': 2048, '1048576': 4}
+  pci_devices:
+  - {vendor_id: '8086', product_id: '1572', count: 1, numa_node: 0}
+  - {vendor_id: '8086', product_id: '1572', count: 2, numa_node: 1}
+  traits: []
+- name: cmp-06
+  vcpus: 8
+  memory_mb: 32768
+  disk_gb: 1000
+  numa_nodes:
+  - {memory_mb: 16384, threads: 1, shared_cpus: 0-3, dedicated_cpus: 4-11}
+  - {memory_mb: 16384, threads: 1, shared_cpus: 12-15, dedicated_cpus: 16-23}
+  pci_devices: []
+  traits: []
+- name: cmp-07
+  vcpus: 2
+  memory_mb: 16384
+  disk_gb: 1000
+  numa_nodes:
+  - {memory_mb: 16384, threads: 1, shared_cpus: 0-1, dedicated_cpus: 2-11}
+  pci_devices: []
+  traits: []
+aggregates:
+- name: az1
+  hosts: [cmp-00, cmp-02, cmp-04, cmp-07]
+  metadata: {availability_zone: az1}
+- name: az2
+  hosts: [cmp-01, cmp-03, cmp-05]
+  metadata: {availability_zone: az2}
+- name: agg0
+  hosts: [cmp-03, cmp-06, cmp-07]
+  metadata: {ssd: 'true', gen: '4.5'}
+- name: agg1
+  hosts: [cmp-01, cmp-02]
+  metadata: {ssd: 'true', tier: gold}
+- name: agg2
+  hosts: [cmp-01, cmp-03]
+  metadata: {ssd: 'true', use: CPU GPU, tier: silver}
+- name: agg3
+  hosts: [cmp-03, cmp-04, cmp-06, cmp-07]
+  metadata: {ssd: 'true', gen: '2', tier: silver}
+- name: agg4
+  hosts: [cmp-06]
+  metadata: {ssd: 'false'}
+flavors:
+- {name: f0, vcpus: 1, ram: 1024, disk: 10}
+- name: f1
+  vcpus: 6
+  ram: 4096
+  disk: 10
+  extra_specs: {'hw:cpu_policy': dedicated, 'hw:mem_page_size': 1GB}
+- name: f2
+  vcpus: 2
+  ram: 4096
+  disk: 10
+  extra_specs: {'pci_passthrough:alias': 'a100:1', 'hw:numa_nodes': '1', 'hw:pci_numa_affinity_policy': required}
+- name: f3
+  vcpus: 6
+  ram: 6144
+  disk: 10
+  extra_specs: {'hw:numa_nodes': '2'}
+- name: f4
+  vcpus: 4
+  ram: 6144
+  disk: 10
+  extra_specs: {'hw:numa_nodes': '2'}
+- name: f5
+  vcpus: 2
+  ram: 2048
+  disk: 10
+  extra_specs: {'hw:mem_page_size': small}
+- name: f6
+  vcpus: 2
+  ram: 4096
+  disk: 10
+  extra_specs: {'hw:cpu_policy': dedicated}
+- name: f7
+  vcpus: 4
+  ram: 6144
+  disk: 10
+  extra_specs: {'hw:cpu_policy': dedicated, 'hw:cpu_thread_policy': require}
+- name: f8
+  vcpus: 4
+  ram: 2048
+  disk: 10
+  extra_specs: {'hw:mem_page_size': small}
+- name: f9
+  vcpus: 2
+  ram: 4096
+  disk: 10
+  extra_specs: {'pci_passthrough:alias': 'a100:1', 'hw:numa_nodes': '1', 'hw:pci_numa_affinity_policy': required}
+images:
+- name: plain
+  properties: {}
+server_groups:
+- {name: affinity, policy: affinity}
+- {name: anti-affinity, policy: anti-affinity}
+- {name: soft-affinity, policy: soft-affinity}
+- {name: soft-anti-affinity, policy: soft-anti-affinity}
+- name: pairs
+  policy: anti-affinity
+  rules: {max_server_per_host: 2}
+servers:
+- {name: old-0, host: cmp-01, flavor: f0}
+- {name: old-1, host: cmp-04, flavor: f0}
+- {name: old-2, host: cmp-06, flavor: f0}
