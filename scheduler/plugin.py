@@ -16,30 +16,40 @@ from oslo_config import cfg
 
 from scheduler.conf.releases import find_release
 from scheduler.errors import CannotTell, Crash
+from scheduler.model import image_properties
 from scheduler.model.candidates import Candidates, Mask
-from scheduler.model.catalog import key_of
+from scheduler.model.catalog import Aggregate, Flavor, ServerGroup, key_of
+from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.guest import Guest
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState, Profile
 from scheduler.model.request import Request
+from scheduler.model.server import Server
 
 __all__ = [
+    "Aggregate",
     "Candidates",
     "CannotTell",
     "Checks",
+    "Cloud",
     "ColumnFilter",
     "ColumnWeigher",
     "Crash",
+    "Flavor",
     "Guest",
     "HostFilter",
     "HostState",
     "HostWeigher",
     "Misfit",
+    "Plugin",
     "Profile",
     "Reads",
     "Request",
+    "Server",
+    "ServerGroup",
     "StaticFilter",
     "Wanted",
+    "image_properties",
     "key_of",
     "ratios",
     "require",
@@ -123,6 +133,10 @@ class ColumnFilter(Filter[Wanted]):
     @abstractmethod
     def check(self, hosts: Candidates, wanted: Wanted, /) -> Checks: ...
 
+    def explain(self, failed: Candidates, wanted: Wanted, /) -> Checks:
+        """Override this if a host's verdict depends on which other hosts are checked with it."""
+        return self.check(failed, wanted)
+
 
 class Weigher(Plugin, ABC):
     """Raw values are clamped to `minval` and `maxval`, scaled to 0..1 over the candidates, then multiplied."""
@@ -149,6 +163,8 @@ class HostWeigher(Weigher):
 
 class ColumnWeigher(Weigher, Generic[Wanted]):
     """Weighs all candidates at once for one request, at every decision."""
+
+    clamped = True  # if not, `minval` and `maxval` only set the scale
 
     @abstractmethod
     def wants(self, request: Request) -> Wanted | None:

@@ -157,7 +157,7 @@ class ColumnStage(Stage):
 
     def causes(self, hosts: Candidates) -> list[Cause]:
         causes, unexplained = [], np.ones(len(hosts), bool)
-        for requirement in self._rule.check(hosts, self._wanted):
+        for requirement in self._rule.explain(hosts, self._wanted):
             failing = unexplained & np.logical_not(requirement.holds)
             if count := int(np.count_nonzero(failing)):
                 first = int(failing.argmax())

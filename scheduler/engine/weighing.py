@@ -68,7 +68,8 @@ def _column(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> tuple[Floa
             multiplier[alive] = own
     except Exception as error:
         raise blame(weigher, error) from error
-    return raw if weigher.minval is weigher.maxval is None else raw.clip(term.floor, term.ceiling), multiplier
+    unbounded = weigher.minval is weigher.maxval is None or not weigher.clamped
+    return raw if unbounded else raw.clip(term.floor, term.ceiling), multiplier
 
 
 def _raise_again(term: Term, pool: Pool, broken: Mask) -> None:
