@@ -40,6 +40,10 @@ class CannotTell(DryfitError):
 class Refusal(Exception):
     """Nova would not place this request. The text is the reason; the run goes on."""
 
+    def __init__(self, reason: str, code: str = "refused") -> None:
+        super().__init__(reason)
+        self.code = code
+
 
 class Crash(Exception):
     """A filter or weigher would raise inside Nova's scheduler, which fails the whole request."""

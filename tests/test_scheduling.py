@@ -39,9 +39,9 @@ def test_a_refusal_names_each_stage_and_its_numbers(twin):
     assert cloud.boot("s")[0].reason == (
         "No valid host. Asked for 1 VCPU, 1024 MEMORY_MB, 10 DISK_GB. Of 4 hosts: "
         "Placement removed 1 (the compute service is disabled), "
-        "then Placement removed 1 (one server cannot have 10 DISK_GB of a host that has at most 9 (max_unit)), "
+        "then Placement removed 1 (one server cannot have 10 DISK_GB of a host that has 9 (max_unit)), "
         "then ComputeFilter removed 1 (the compute service is down), "
-        "then Placement removed 1 (at most 688 MEMORY_MB free of the 1024 needed)."
+        "then Placement removed 1 (688 MEMORY_MB free of the 1024 needed)."
     )
 
 

@@ -27,6 +27,7 @@ class Config:
 
     def __init__(self, paths: Iterable[Path] = (), release: str | int | None = None) -> None:
         files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
+        self._files = files
         self.lines: list[Line] = [line for file in files for line in read_lines(file)]
         self.conf = _OfflineConfigOpts()
         self._known = {group: set(names) for group, names in WITHOUT_EFFECT.items()}
@@ -49,6 +50,13 @@ class Config:
         except BadInput as error:
             raise error.at(self.where("dryfit", "release") if release is None else "--release") from None
         self._follow_release()
+
+    def overridden(self, values: Mapping[tuple[str, str], object], release: int | None = None) -> "Config":
+        """A copy, with values by group and option."""
+        other = Config(self._files, release or self.release.number)
+        for (group, option), value in values.items():
+            other.conf.set_override(option, value, None if group == "DEFAULT" else group)
+        return other
 
     def register(self, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
         """Add options and read them at once, so that a bad value is reported before any work is done."""

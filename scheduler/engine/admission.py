@@ -33,14 +33,14 @@ def admit(request: Request, cloud: Cloud, config: Config, plugins: Plugins) -> A
         _check_hints(request)
         _ = request.needs  # which refuses specs that contradict each other
     except Refusal as refusal:
-        raise Refusal(f"Nova's API would refuse it: {refusal}") from None
+        raise Refusal(f"Nova's API would refuse it: {refusal}", refusal.code) from None
     except Crash as crash:
-        raise Refusal(f"Nova's scheduler would crash: {crash}") from None
+        raise Refusal(f"Nova's scheduler would crash: {crash}", "crash") from None
     if request.group:
         needed = POLICY_PLUGINS[request.group.policy]
         if needed not in [plugin.name for plugin in (*plugins.filters, *plugins.weighers)]:
             policy = f"group {request.group.name!r} has the {request.group.policy} policy"
-            raise Refusal(f"Nova would refuse it: {policy}, and {needed} is not enabled")
+            raise Refusal(f"Nova would refuse it: {policy}, and {needed} is not enabled", "group-unsupported")
     return admitted
 
 
@@ -61,7 +61,9 @@ def _settle_destination(request: Request, cloud: Cloud, config: Config) -> Admit
         zone = zone if zone in (host.profile.aggregate_values(ZONE_KEY) or [cloud.settings.default_zone]) else None
     elif zone and zone not in cloud.zones():
         known = did_you_mean(zone, cloud.zones()) or f"; the zones are {', '.join(cloud.zones()[:10]) or 'none'}"
-        raise Refusal(f"the availability zone {zone!r} is not available, as it has no enabled host{known}")
+        raise Refusal(
+            f"the availability zone {zone!r} is not available, as it has no enabled host{known}", "zone-unavailable"
+        )
     pinned = request if zone == request.availability_zone else replace(request, availability_zone=zone)
     return Admitted(pinned, host, bool(targets))
 
@@ -71,10 +73,15 @@ def _check_image(request: Request) -> None:
     if image is None:
         return
     if flavor.ram < image.min_ram:
-        raise Refusal(f"image {image.name!r} has min_ram {image.min_ram}, and {flavor.name} has {flavor.ram} MB")
+        raise Refusal(
+            f"image {image.name!r} has min_ram {image.min_ram}, and {flavor.name} has {flavor.ram} MB", "image-min-ram"
+        )
     # A disk of 0 takes the image's size.
     if not request.boot_from_volume and 0 < flavor.disk < image.min_disk:
-        raise Refusal(f"image {image.name!r} has min_disk {image.min_disk}, and {flavor.name} has {flavor.disk} GB")
+        raise Refusal(
+            f"image {image.name!r} has min_disk {image.min_disk}, and {flavor.name} has {flavor.disk} GB",
+            "image-min-disk",
+        )
 
 
 def _check_hints(request: Request) -> None:

@@ -11,4 +11,4 @@ def blame(plugin: Plugin, error: Exception, host: str | None = None) -> Exceptio
     if isinstance(error, Refusal):
         return error
     cause = str(error) if isinstance(error, Crash) else f"{type(error).__name__}: {error}"
-    return Refusal(f"Nova's scheduler would crash in {place}: {cause}")
+    return Refusal(f"Nova's scheduler would crash in {place}: {cause}", "crash")

@@ -83,6 +83,10 @@ class Compiler:
         self.pipelines[request] = pipeline = self._assemble(admit(request, self._cloud, self._config, self._plugins))
         return pipeline
 
+    def in_novas_order(self, request: Request) -> Pipeline:
+        """With nothing applied early, so that the pool is the whole cloud. Slower, but it can be watched."""
+        return self._assemble(admit(request, self._cloud, self._config, self._plugins), settle=False)
+
     def filters_for(self, pipeline: Pipeline, guest: Guest) -> list[Stage]:
         """The stages that run again for a request's later servers, which ask for the topology that the last got."""
         if guest == pipeline.request.guest or pipeline.forced:
@@ -94,7 +98,7 @@ class Compiler:
             )
         return [stage for stage in stages if stage.fixed is None and not stage.once_per_request]
 
-    def _assemble(self, admitted: Admitted) -> Pipeline:
+    def _assemble(self, admitted: Admitted, settle: bool = True) -> Pipeline:
         cloud, request = self._cloud, admitted.request
         filters = [] if admitted.forced else self._plugins.filters
         stages = [*self._candidates.of(admitted), *self._parts.filter_stages(filters, request)]
@@ -107,7 +111,7 @@ class Compiler:
                 and np.count_nonzero(members) <= stage.limit
             ):
                 continue
-            if stage.fixed is None or any(earlier.is_barrier for earlier in live):
+            if stage.fixed is None or not settle or any(earlier.is_barrier for earlier in live):
                 live.append(stage)
             else:
                 members &= stage.fixed

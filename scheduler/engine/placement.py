@@ -8,21 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.engine.pool import Pool
-from scheduler.engine.stages import Cause, Stage
+from scheduler.engine.stages import ArrayStage, Cause, Failure, Failures, Stage
 from scheduler.engine.table import Table
-from scheduler.model.allocation import Reach, Search
+from scheduler.model.allocation import Found, Reach, Search
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState
 from scheduler.model.providers import Demand
 from scheduler.model.query import Query
+from scheduler.plugin import Checks, Reads, require
 
 PLACEMENT = "Placement"
 UNTRIED = -1
 
 
-class _FixedStage(Stage):
+class _FixedStage(ArrayStage):
     name = PLACEMENT
     fixed: Mask
 
@@ -35,8 +36,8 @@ class Destination(_FixedStage):
         self._host = host
         self.fixed = np.arange(len(cloud.hosts)) == host.index
 
-    def causes(self, hosts: Candidates) -> list[Cause]:
-        return [Cause(len(hosts), "other-host", f"not the requested host, {self._host.name}")]
+    def checks(self, hosts: Candidates) -> Checks:
+        yield require(self.fixed[hosts.indices], "other-host", "not the requested host, {host}", host=self._host.name)
 
 
 class MaxUnit(_FixedStage):
@@ -47,12 +48,11 @@ class MaxUnit(_FixedStage):
         self._totals = cloud.census.totals(resource_class)
         self.fixed = self._totals >= amount
 
-    def causes(self, hosts: Candidates) -> list[Cause]:
-        name, largest = self._resource_class, self._totals.take(hosts.indices).max()
-        if not largest:
-            return [Cause(len(hosts), "no-inventory", f"no {name} at all")]
-        message = f"one server cannot have {self._amount} {name} of a host that has at most {largest} (max_unit)"
-        return [Cause(len(hosts), "max-unit", message)]
+    def checks(self, hosts: Candidates) -> Checks:
+        totals, values = self._totals[hosts.indices], {"resource_class": self._resource_class, "amount": self._amount}
+        yield require(totals > 0, "no-inventory", "no {resource_class} at all", **values)
+        message = "one server cannot have {amount} {resource_class} of a host that has {total} (max_unit)"
+        yield require(self.fixed[hosts.indices] | (totals == 0), "max-unit", message, total=totals, **values)
 
 
 class Room(Stage):
@@ -66,7 +66,7 @@ class Room(Stage):
         """The hosts of the first `limit` candidates. Call this just after `passes`."""
 
 
-class HostRoom(Room):
+class HostRoom(Room, ArrayStage):
     """The usual case, on arrays: everything comes from the host itself, which is then one candidate."""
 
     def __init__(self, demand: Demand, table: Table) -> None:
@@ -89,17 +89,11 @@ class HostRoom(Room):
             kept[slots.item(limit) :] = False
         return kept
 
-    def causes(self, hosts: Candidates) -> list[Cause]:
-        causes, left = [], hosts.indices
-        for resource_class, amount in self._demand:
-            free = self._table.free(resource_class).take(left)
-            short = free < amount
-            if len(lacking := free[short]):
-                most = int(lacking.item(lacking.argmax()))
-                message = f"at most {most} {resource_class} free of the {amount} needed"
-                causes.append(Cause(len(lacking), "capacity", message))
-                left = left[~short]
-        return causes
+    def checks(self, hosts: Candidates) -> Checks:
+        for name, amount in self._demand:
+            free = self._table.free(name).take(hosts.indices).astype(int)
+            message = "{free} {resource_class} free of the {amount} needed"
+            yield require(free >= amount, "capacity", message, free=free, resource_class=name, amount=amount)
 
 
 class ProviderRoom(Room):
@@ -133,8 +127,15 @@ class ProviderRoom(Room):
         return _in_any_query((counts > 0) & (counts.cumsum(axis=0) - counts < limit))
 
     def causes(self, hosts: Candidates) -> list[Cause]:
-        misfits = Counter(found for host in hosts if isinstance(found := self._searches[0].find(host), Misfit))
+        misfits = Counter(found for host in hosts if isinstance(found := self._first(host), Misfit))
         return [Cause(count, *misfit) for misfit, count in misfits.items()]
+
+    def failures(self, pool: Pool, alive: Mask) -> Failures:
+        failing = pool.candidates(~self.passes(pool, pool.everyone))
+        return {host.index: [Failure(*found)] for host in failing if isinstance(found := self._first(host), Misfit)}
+
+    def _first(self, host: HostState) -> Found | Misfit:
+        return self._searches[0].find(host)
 
     def _of(self, pool: Pool) -> NDArray[np.int32]:
         return self._candidates.take(pool.indices, 0)
@@ -148,6 +149,7 @@ class ResultLimit(Stage):
     """Placement cuts its answer short. Which hosts it keeps is up to its database; we keep the first."""
 
     name = PLACEMENT
+    reads = Reads(options=["scheduler.max_placement_results"])
     once_per_request = True
     is_barrier = True
 

@@ -10,7 +10,7 @@ from scheduler.errors import CannotTell, Refusal
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.names import is_standard_trait
 from scheduler.model.query import Traits
-from scheduler.plugin import Checks, Profile, Request, StaticFilter, Wanted, require
+from scheduler.plugin import Checks, Profile, Reads, Request, StaticFilter, Wanted, require
 
 IMAGE_TRAIT_PREFIXES = {
     "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",
@@ -34,6 +34,8 @@ class Prefilter(StaticFilter[Wanted]):
 
 
 class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
+    reads = Reads(options=["scheduler.limit_tenants_to_placement_aggregate"])
+
     def wants(self, request: Request) -> tuple[str, frozenset[str]] | None:
         options, project = self.conf.scheduler, request.project
         if not options.limit_tenants_to_placement_aggregate:
@@ -47,7 +49,10 @@ class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
         )
         if not own and options.placement_aggregate_required_for_tenants:
             option = "placement_aggregate_required_for_tenants"
-            raise Refusal(f"No valid host: no aggregate has filter_tenant_id={project!r}, and {option} is on.")
+            raise Refusal(
+                f"No valid host: no aggregate has filter_tenant_id={project!r}, and {option} is on.",
+                "no-tenant-aggregate",
+            )
         return (project, own) if own else None
 
     def check(self, profile: Profile, wanted: tuple[str, frozenset[str]]) -> Checks:
@@ -62,6 +67,8 @@ class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
 
 
 class InZone(Prefilter[str]):
+    reads = Reads(aggregate_keys=[ZONE_KEY])
+
     def __init__(self, conf: cfg.ConfigOpts, cloud: Cloud) -> None:
         super().__init__(conf, cloud)
         zones = {aggregate.metadata.get(ZONE_KEY) for aggregate in cloud.aggregates.values()}
@@ -84,6 +91,8 @@ class Enabled(Prefilter[bool]):
 
 
 class IsolatedAggregates(Prefilter[frozenset[tuple[str, str]]]):
+    reads = Reads(options=["scheduler.enable_isolated_aggregate_filtering"])
+
     def wants(self, request: Request) -> frozenset[tuple[str, str]] | None:
         """Each aggregate that is closed to the request, with a trait that it would have to require."""
         if not self.conf.scheduler.enable_isolated_aggregate_filtering:

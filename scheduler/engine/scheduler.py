@@ -21,12 +21,13 @@ ASSUMPTIONS = {
 
 
 class Scheduler:
-    def __init__(self, cloud: Cloud, config: Config, seed: int = 0) -> None:
+    def __init__(self, cloud: Cloud, config: Config, seed: int = 0, plugins: Plugins | None = None) -> None:
         self.cloud = cloud
         self.config = config
-        self.plugins = Plugins.enabled_by(config)
+        self.plugins = plugins or Plugins.enabled_by(config)
         self._compiler = Compiler(cloud, config, self.plugins)
-        self._selector = Selector(config, Random(seed))
+        self.random = Random(seed)
+        self._selector = Selector(config, self.random)
         self._builder = Builder(cloud, config)
 
     def boot(self, request: Request, names: Sequence[str]) -> list[Decision]:

@@ -1,6 +1,6 @@
 """Choosing hosts for the servers of one request: filter, weigh, pick, and again for the next."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from random import Random
 
@@ -25,9 +25,13 @@ class Selection(Struct, gc=False):
     allocation: Allocation | None = None  # None in a plain pipeline
 
 
+Witness = Callable[[Holds], None]  # is called before each server after the first, with the earlier ones held
+
+
 class Selector:
     def __init__(self, config: Config, random: Random) -> None:
         options = config.conf.filter_scheduler
+        self.witness: Witness | None = None
         self._random = random
         self._subset_size: int = options.host_subset_size
         self._shuffle = random if options.shuffle_best_same_weighed_hosts else None
@@ -69,6 +73,8 @@ class Selector:
                 return selections, []
             pool.sync()
             pool.turn = len(selections), count, pool.hosts[slot].index if len(selections) == count else None
+            if self.witness and len(selections) < count:
+                self.witness(holds)
             for stage in compiler.filters_for(pipeline, holds.guest):
                 passes = stage.passes(pool, alive)
                 passed[stage] = passed.get(stage, pool.everyone) & (passes >= alive)  # only those that it saw fail it

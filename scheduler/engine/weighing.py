@@ -35,9 +35,9 @@ def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]])
     weights: Floats = np.array(scales).dot(pool.fused)[:-1]
     if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
         for term, raw in pool.separate_rows:
-            weights += normalised(term, raw, pool, alive) * _multiplier(term, pool)
+            weights += normalised(term, raw, pool, alive) * multiplier_of(term, pool)
         for term, wanted in for_request:
-            raw, multipliers = _column(term, wanted, pool, alive)
+            raw, multipliers = for_one_request(term, wanted, pool, alive)
             weights += normalised(term, raw, pool, alive) * multipliers
     return weights
 
@@ -52,15 +52,15 @@ def normalised(term: Term, raw: Floats, pool: Pool, alive: Mask) -> Floats | flo
     return 0.0 if low == high else (raw - low) / (high - low)
 
 
-def _multiplier(term: Term, pool: Pool) -> Floats | float:
+def multiplier_of(term: Term, pool: Pool) -> Floats | float:
     return term.multiplier if term.multipliers is None else term.multipliers.take(pool.indices)
 
 
-def _column(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> tuple[Floats, Floats | float]:
+def for_one_request(term: Term, wanted: Hashable, pool: Pool, alive: Mask) -> tuple[Floats, Floats | float]:
     """A request's own raw values, and their multiplier."""
     weigher, hosts = term.weigher, pool.candidates(alive)
     assert isinstance(weigher, ColumnWeigher)
-    raw, multiplier = np.zeros(len(alive)), _multiplier(term, pool)
+    raw, multiplier = np.zeros(len(alive)), multiplier_of(term, pool)
     try:
         raw[alive] = weigher.weigh(hosts, wanted)
         if (own := weigher.multipliers(hosts)) is not None:

@@ -1,6 +1,6 @@
 """The things that requests name: flavors, images, server groups and aggregates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Meta, Struct
@@ -93,6 +93,12 @@ class Catalog(Generic[Item]):
 
     def __contains__(self, reference: str) -> bool:
         return reference in self._by_key or reference in self._keys_by_name
+
+    def copy(self, counterpart: Callable[[str, Item], Item] = lambda _, item: item) -> "Catalog[Item]":
+        other = Catalog[Item](self.kind)
+        other._by_key = {key: counterpart(key, item) for key, item in self._by_key.items()}
+        other._keys_by_name = {name: keys.copy() for name, keys in self._keys_by_name.items()}
+        return other
 
     def add(self, item: Item) -> None:
         key = item.id or item.name

@@ -25,6 +25,9 @@ class Census:
         if group in self._member_columns:
             self._member_columns[group][host] += sign
 
+    def take_members(self, other: "Census") -> None:
+        self._members.update({group: counts.copy() for group, counts in other._members.items()})
+
     def members(self, group: str) -> NDArray[np.int32]:
         """How many of the group's servers each host holds."""
         if group not in self._member_columns:

@@ -51,7 +51,7 @@ def fork(
 ) -> Cloud:
     """The cloud with its servers. `hosts` may change ratios, traits and status, but must be the same hosts."""
     copy = emptied(cloud, hosts, aggregates, settings)
-    unused = copy.hosts if hosts is settings is None else emptied(cloud).hosts
+    unused = copy.hosts if hosts is None and settings is None else emptied(cloud).hosts
     for old, new in zip(cloud.shared_providers, copy.shared_providers, strict=True):
         _carry_allocations(old, new)
     for old_host, new_host, baseline in zip(cloud.hosts, copy.hosts, unused, strict=True):
