@@ -91,6 +91,13 @@ def to_boolean(value: Value) -> bool:
     return truth
 
 
+def as_sent(value: Value) -> Value:
+    """Clients send YAML to Heat as JSON, which turns keys such as `0` and `yes` into text."""
+    if isinstance(value, dict):
+        return {json.dumps(k) if isinstance(k, int | float | None) else k: as_sent(v) for k, v in value.items()}
+    return [as_sent(item) for item in value] if isinstance(value, list) else value
+
+
 def from_json(value: Value) -> Value:
     """Text is decoded; empty text and anything else stay as they are."""
     if not isinstance(value, str) or not value:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.orchestration.environment import Environment
@@ -12,7 +13,7 @@ from scheduler.orchestration.factory import Factory
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.resource import Resource, Run, Site
 from scheduler.orchestration.stack import Stack
-from scheduler.orchestration.values import for_display
+from scheduler.orchestration.values import Rejection, for_display
 from scheduler.sources.document import Document
 
 
@@ -43,10 +44,12 @@ class Deployment:
         """Create the stack, or bring the one that was created to new parameter values."""
         try:
             self._stack.apply(self._template, self._environment.bind(self._template, parameters))
+            resources = list(_flatten(self._stack.resources.values()))
+            for resource in resources:
+                resource.finish()
             outputs = {name: self._show_output(name) for name in self._template.outputs}
         except RecursionError:
             raise self._template.location.fault("values or conditions are nested too deeply") from None
-        resources = list(_flatten(self._stack.resources.values()))
         return StackResult(
             servers=[resource.decision for resource in resources if resource.decision is not None],
             resources=_count_by_type(resources),
@@ -59,8 +62,13 @@ class Deployment:
         self._stack.delete()
 
     def _show_output(self, name: str) -> object:
-        with self._template.location / "outputs" / name:
-            return for_display(self._stack.output(name))
+        try:
+            with self._template.location / "outputs" / name:
+                return for_display(self._stack.output(name))
+        except Rejection:
+            raise
+        except BadInput as error:  # Heat creates the stack all the same
+            return f"<failed: {error.cause}>"
 
 
 def plan_stack(document: Document, options: StackOptions, cloud: Cloud | None = None) -> StackResult:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.conversions import from_json, one_of, to_mapping, unknown_name
+from scheduler.orchestration.conversions import as_sent, from_json, one_of, to_mapping, unknown_name
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import BOOLEAN, JSON, Parameter, with_defaults
 from scheduler.orchestration.registry import Registry
@@ -56,7 +56,7 @@ class Environment:
     def bind(self, template: Template, overrides: Mapping[str, Value]) -> dict[str, Value]:
         """The parameter values of the top template."""
         section, values = template.location / "parameters", {}
-        overrides = {name: value for name, value in overrides.items() if value is not None}
+        overrides = {name: as_sent(value) for name, value in overrides.items() if value is not None}
         for name in {**self._values, **overrides}:
             with section / name if name in overrides else self._values[name][-1].location:
                 if name not in template.parameters:
@@ -69,7 +69,7 @@ class Environment:
 
     def _add(self, document: Document) -> None:
         top = Location(document)
-        sections = top.mapping(document.as_heat_reads_it(), _SECTIONS, "environment section")
+        sections = top.mapping(as_sent(document.as_heat_reads_it()), _SECTIONS, "environment section")
         self.registry |= Registry.parse(sections.get("resource_registry"), top / "resource_registry")
         location = top / "parameter_merge_strategies"
         strategies = location.mapping(sections.get("parameter_merge_strategies"))

@@ -8,8 +8,10 @@ from scheduler.orchestration.dialects import parse_template
 from scheduler.orchestration.environment import Environment
 from scheduler.orchestration.files import find_file
 from scheduler.orchestration.nesting import NestedTemplate
+from scheduler.orchestration.ports import NEUTRON_TYPES
 from scheduler.orchestration.registry import TemplateFile
 from scheduler.orchestration.resource import Resource, Site
+from scheduler.orchestration.separate_stacks import SEPARATE_STACKS
 from scheduler.orchestration.stand_ins import Adopted, stand_in_for
 from scheduler.orchestration.template import Definition, Template
 from scheduler.sources.document import Document
@@ -52,19 +54,13 @@ class Factory:
         if definition.external_id:
             return Adopted(site)
         if isinstance(target, TemplateFile):
-            return self._nest(site, self._load(target))
+            return NestedTemplate(site, self._load(target))
+        if target in SEPARATE_STACKS and target not in self._plugin_names:
+            return SEPARATE_STACKS[target](site, self._load)
         if target not in self._classes:
             with definition.location / "type":
                 self._classes[target] = self._find_class(target)
         return self._classes[target](site)
-
-    def _nest(self, site: Site, template: Template) -> NestedTemplate:
-        path = template.location.document.path
-        if path in site.templates:
-            circle = [*site.templates[site.templates.index(path) :], path]
-            raise BadInput(f"a template includes itself: {' -> '.join(file.name for file in circle)}")
-        site.templates += (path,)
-        return NestedTemplate(site, template)
 
     def _load(self, file: TemplateFile) -> Template:
         key = file.reference, file.location.document
@@ -76,7 +72,7 @@ class Factory:
 
     def _find_class(self, type_name: str) -> type[Resource]:
         if type_name not in self._plugin_names:
-            return stand_in_for(type_name, self._plugin_names)
+            return NEUTRON_TYPES.get(type_name) or stand_in_for(type_name, [*self._plugin_names, *SEPARATE_STACKS])
         plugin = entry_points.load(NAMESPACE, type_name)
         if not (isinstance(plugin, type) and issubclass(plugin, Resource)):
             raise CannotTell(f"the plugin for {type_name} is not a subclass of scheduler.orchestration.Resource")

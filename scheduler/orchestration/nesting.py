@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from scheduler.orchestration.conversions import one_of
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import one_of, unknown_name
 from scheduler.orchestration.parameters import with_defaults
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource, Site
@@ -39,6 +40,11 @@ class NestedTemplate(Composite):
 
     def __init__(self, site: Site, template: Template) -> None:
         super().__init__(site)
+        path, above = template.location.document.path, site.templates
+        if path in above:
+            circle = [*above[above.index(path) :], path]
+            raise BadInput(f"a template includes itself: {' -> '.join(file.name for file in circle)}")
+        site.templates += (path,)
         self.template = template
         self.attribute_names = template.outputs
 
@@ -58,7 +64,11 @@ class NestedTemplate(Composite):
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute in self.template.outputs:
             return select(self.stack.output(attribute), path)
-        return self.read_member(attribute, path) if attribute.startswith("resource.") else super().read(attribute, path)
+        if attribute.startswith("resource."):
+            return self.read_member(attribute, path)
+        if attribute != "show":  # no Rejection, since Heat does not validate what is asked of a nested template
+            raise unknown_name("attribute", attribute, self.attribute_names)
+        return super().read(attribute, path)
 
     def reference(self) -> Value:
         # This output lets a template pass for the resource that it wraps.

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import Value
+from scheduler.orchestration.values import Unknown, Value
 
 MAX_ALIAS_STEPS = 100
 
@@ -26,6 +26,13 @@ class TemplateFile:
 
     reference: str
     location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class FileContent(Unknown):
+    """What `get_file` gives. The file is opened only if it turns out to be the template of a stack."""
+
+    file: TemplateFile
 
 
 Target = str | TemplateFile

@@ -9,12 +9,12 @@ from typing import ClassVar, Generic, TypeVar
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
-from scheduler.orchestration.conversions import one_of
+from scheduler.orchestration.conversions import unknown_name
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.registry import Registry
 from scheduler.orchestration.template import Definition
-from scheduler.orchestration.values import Unknown, Value
+from scheduler.orchestration.values import Rejection, Unknown, Value
 
 Spec = TypeVar("Spec")
 
@@ -64,9 +64,13 @@ class Resource(ABC):
     def create(self, properties: Properties) -> None:
         """Called once, after everything that the resource depends on exists."""
 
+    def finish(self) -> None:  # noqa: B027 (few resources need it)
+        """Called when the whole stack exists, for checks on resources that may have come after this one."""
+
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         """The part of an attribute that `path` leads to."""
-        one_of("attribute", attribute, [*self.attribute_names, "show"])
+        if attribute not in (known := [*self.attribute_names, "show"]):
+            raise Rejection(unknown_name("attribute", attribute, known).cause)
         return Unknown(f"the attribute {attribute} of {self.site.path}")
 
     def read_all(self) -> Value:

@@ -5,11 +5,10 @@ It knows no dialect and no resource type. To expressions it is the `Scope`.
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 
 from scheduler.errors import BadInput, DryfitError
 from scheduler.orchestration.conversions import expect, one_of, unknown_name
-from scheduler.orchestration.expressions import Edge, value_of
+from scheduler.orchestration.expressions import Edge, Expression, Failing, MappingOf, value_of
 from scheduler.orchestration.graph import Cycle, creation_order
 from scheduler.orchestration.properties import Properties, cannot_tell
 from scheduler.orchestration.resource import Resource, Site
@@ -31,6 +30,7 @@ class Stack:
         self.site = site  # of the resource that holds this stack
         self.resources: dict[str, Resource] = {}  # each after those that it depends on
         self._kinds: dict[str, tuple[str, bool]] = {}
+        self._noticed: list[Failing] = []
 
     def apply(self, template: Template, parameters: Mapping[str, Value]) -> None:
         """Create the template's resources, update those that exist already, and delete the rest."""
@@ -63,7 +63,7 @@ class Stack:
 
     def _order(self, wanted: Mapping[str, Definition]) -> Sequence[str]:
         graph = tuple((name, self._needs(definition, wanted)) for name, definition in wanted.items())
-        for expression in chain(self.template.conditions.values(), self.template.outputs.values()):
+        for expression in self.template.outputs.values():
             self._check_edges(expression.edges(self), self.template.resources)
         try:
             return creation_order(graph)
@@ -73,10 +73,24 @@ class Stack:
     def _needs(self, definition: Definition, wanted: Mapping[str, Definition]) -> tuple[str, ...]:
         if definition.external_id:
             return self._check_edges(definition.external_id.edges(self), wanted)
-        uses = self._check_edges(chain(definition.properties.edges(self), definition.facade.edges(self)), wanted)
+        uses = self._uses(definition.facade, wanted, is_validated=False)
+        properties = definition.properties
+        for part in properties.items.values() if isinstance(properties, MappingOf) else [properties]:
+            if part.links:
+                uses += self._uses(part, wanted, is_validated=not self.site.depth)
         # It is no fault to wait for a resource that its condition leaves out.
         waits = self._check_edges(definition.depends_on, self.template.resources)
         return uses + tuple(name for name in waits if name in wanted)
+
+    def _uses(self, value: Expression, wanted: Mapping[str, Definition], *, is_validated: bool) -> tuple[str, ...]:
+        """Before it accepts a stack, Heat computes only those properties of the top template that wait for nothing."""
+        self._noticed.clear()
+        uses = self._check_edges(value.edges(self), wanted)
+        for fault in self._noticed:
+            if is_validated and not uses:
+                fault.evaluate(self)
+            fault.warn()
+        return uses
 
     def _check_edges(self, edges: Iterable[Edge], allowed: Mapping[str, Definition]) -> tuple[str, ...]:
         names = []
@@ -137,7 +151,11 @@ class Stack:
         if name not in self._conditions:
             expression = self.template.conditions[one_of("condition", name, self.template.conditions)]
             self._conditions[name] = None
-            self._conditions[name] = expression.evaluate(self)
+            try:
+                self._conditions[name] = expression.evaluate(self)
+            except DryfitError:
+                del self._conditions[name]  # the next output to ask must not take this for a cycle
+                raise
         holds = self._conditions[name]
         if holds is None:
             pending = [other for other, known in self._conditions.items() if known is None]
@@ -159,6 +177,9 @@ class Stack:
         if not self.site.depth:
             raise BadInput("only a nested template has a parent resource to read")
         return self.site.facade()
+
+    def notice(self, fault: Failing) -> None:
+        self._noticed.append(fault)
 
 
 def _kind(definition: Definition) -> tuple[str, bool]:

@@ -10,8 +10,8 @@ from scheduler.orchestration.resource import Resource
 from scheduler.orchestration.values import Unknown, Value
 
 _MAKE_SERVERS = frozenset(
-    """AWS::CloudFormation::Stack AWS::ElasticLoadBalancing::LoadBalancer AWS::RDS::DBInstance OS::Heat::Stack
-    OS::Magnum::Bay OS::Magnum::Cluster OS::Sahara::Cluster OS::Senlin::Cluster OS::Senlin::Node OS::Trove::Cluster
+    """AWS::ElasticLoadBalancing::LoadBalancer AWS::RDS::DBInstance OS::Magnum::Bay OS::Magnum::Cluster
+    OS::Sahara::Cluster OS::Senlin::Cluster OS::Senlin::Node OS::Trove::Cluster
     OS::Trove::Instance""".split()  # noqa: SIM905
 )
 

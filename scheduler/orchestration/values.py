@@ -15,11 +15,17 @@ MASK = "******"
 Value: TypeAlias = Any
 
 
+class Rejection(BadInput):
+    """A fault that refuses the whole stack even in an output, where any other fails only that output."""
+
+
 @dataclass(frozen=True, slots=True)
 class Unknown:
     """Stands in for what only a real cloud could tell. `what` completes "this depends on ..."."""
 
     what: str
+    # Resources that asked to be traced through whatever is computed from them.
+    sources: frozenset[object] = field(default=frozenset(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +45,7 @@ def reveal(value: Value) -> Value:
 
 def check_size(size: int) -> None:
     if size > MAX_VALUE_SIZE:
-        raise BadInput(f"this value grows past the limit of {MAX_VALUE_SIZE:,} characters")
+        raise Rejection(f"this value grows past the limit of {MAX_VALUE_SIZE:,} characters")
 
 
 def rebuild(value: Value, visit: Callable[[Value], Value], levels: int = ALL_LEVELS, *, keys: bool = True) -> Value:
@@ -74,8 +80,11 @@ def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]
         return part
 
     plain = rebuild(value, visit, levels)
+    if not unknowns:
+        return plain, secrets
     # A new Unknown, since what is computed from a resource's id is no longer that id.
-    return Unknown(unknowns[0].what) if unknowns else plain, secrets
+    sources = frozenset[object]().union(*(unknown.sources for unknown in unknowns))
+    return Unknown(unknowns[0].what, sources=sources), secrets
 
 
 def derive(compute: Callable[[Value], Value], argument: Value, levels: int = ALL_LEVELS) -> Value:
@@ -88,7 +97,8 @@ def derive(compute: Callable[[Value], Value], argument: Value, levels: int = ALL
     try:
         return conceal(compute(plain))
     except BadInput as error:
-        raise BadInput("the arguments are not valid, and are not shown since they hold a secret", error.where) from None
+        kind = Rejection if isinstance(error, Rejection) else BadInput
+        raise kind("the arguments are not valid, and are not shown since they hold a secret", error.where) from None
 
 
 def select(value: Value, path: Iterable[Value], missing: Value = None) -> Value:

@@ -76,19 +76,46 @@ def test_first_version(evaluate, expression, value):
         ("rocky", "if: [{get_param: n}, a, b]", "expected true, false or the name"),
         ("rocky", "if: [{equals: [{get_resource: port}, 1]}, a, b]", "cannot be used in a condition"),
         ("rocky", "str_replace: {template: a}", "a mapping of template, params$"),
-        ("rocky", "str_replace_strict: {template: a, params: {b: c}}", "does not use 'b'"),
-        ("rocky", "str_replace_vstrict: {template: a, params: {a: ''}}", "is empty"),
-        ("rocky", "str_split: [',', a, {get_param: n}]", "out of range"),
-        ("rocky", "map_replace: [{a: 1, b: 2}, {keys: {a: b}}]", "'b' is taken"),
         ("rocky", "get_attr: [prot, name]", "did you mean 'port'"),
         ("rocky", "get_file: absent.sh", "there is no file"),
-        ("rocky", "resource_facade: metadata", "only a nested template"),
-        ("rocky", "yaql: {expression: 'range(1000).toList()'}", "CollectionTooLarge"),
     ],
 )
 def test_fault_names_its_place(evaluate, version, expression, cause):
     with pytest.raises(BadInput, match=rf"stack.yaml:\d+: outputs.it.value.*{cause}"):
         evaluate(expression, version=version, parameters=PARAMETERS, resources=PORT)
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("str_replace_strict: {template: a, params: {b: c}}", "does not use 'b'"),
+        ("str_replace_vstrict: {template: a, params: {a: ''}}", "is empty"),
+        ("str_split: [',', a, {get_param: n}]", "out of range"),
+        ("map_replace: [{a: 1, b: 2}, {keys: {a: b}}]", "'b' is taken"),
+        ("resource_facade: metadata", "only a nested template"),
+        ("yaql: {expression: 'range(1000).toList()'}", "CollectionTooLarge"),
+        ("get_param: typo", "unknown parameter 'typo'"),
+        ("get_resource: prot", "did you mean 'port'"),
+    ],
+)
+def test_a_function_that_fails_in_an_output_fails_only_that_output(evaluate, expression, cause):
+    shown = evaluate(expression, parameters=PARAMETERS, resources=PORT)
+    assert shown.startswith("<failed: ")
+    assert cause in shown
+
+
+def test_an_attribute_that_a_server_lacks_refuses_the_stack(evaluate):
+    with pytest.raises(BadInput, match="unknown attribute 'adresses'"):
+        evaluate("get_attr: [s, adresses]", resources="s: {type: 'OS::Nova::Server', properties: {flavor: s}}")
+
+
+def test_keys_are_text_as_heat_receives_them(evaluate):
+    parameters = "sizes: {type: json, default: {0: small, yes: big}}"
+    assert evaluate("[{get_param: [sizes, '0']}, {get_param: [sizes, 'true']}]", parameters=parameters) == [
+        "small",
+        "big",
+    ]
+    assert evaluate("str_replace: {template: a1, params: {1: b}}") == "ab"
 
 
 @pytest.mark.parametrize(

@@ -159,3 +159,36 @@ def test_any_part_may_be_malformed(data, junk, etc, write, twin):
         twin({}, flavors=flavors, images=[{"name": "ubuntu"}]).place(write("stack.yaml", template))
     except DryfitError as error:
         assert "stack.yaml:" in error.where  # noqa: PT017
+
+
+def test_a_fault_that_heat_accepts_is_a_warning(expand, hot, caplog):
+    hot("child.yaml", resources="c: {type: 'A::B', properties: {unread: {get_param: typo}}}")
+    result = expand(
+        resources="""
+        twice: {type: 'OS::Heat::ResourceGroup', properties: {count: 2, resource_def: {type: child.yaml}}}
+        waits: {type: 'A::B', properties: {unread: [{get_resource: twice}, {list_join: ['', [1]]}]}}
+        """
+    )
+    assert result.resources["A::B"] == 3
+    first, second = caplog.messages
+    assert "resources.waits.properties.unread[1].list_join" in first
+    assert "unknown parameter 'typo'" in second
+
+
+def test_what_heat_ignores_is_ignored(expand):
+    result = expand(
+        parameters="p: {type: string, default: abc, constraints: [{allowed_pattern: '[0-9]', length: {min: 1}}]}",
+        conditions="unused: {not: typo}",
+        outputs="o: {value: 1, label: One}",
+    )
+    assert result.outputs == {"o": 1}
+
+
+def test_a_plan_needs_no_details_of_an_aggregate(expand, twin):
+    resources = """
+    project: {type: 'OS::Keystone::Project'}
+    own: {type: 'OS::Nova::HostAggregate', properties: {name: a, metadata: {tenant: {get_resource: project}}}}
+    """
+    assert expand(resources=resources).resources["OS::Nova::HostAggregate"] == 1
+    with pytest.raises(CannotTell, match="the id of project"):
+        expand(resources=resources, on=twin({}))

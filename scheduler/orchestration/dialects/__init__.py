@@ -2,24 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
 
-from scheduler.errors import CannotTell
-from scheduler.orchestration.dialects import hot
+from scheduler.orchestration.conversions import as_sent
+from scheduler.orchestration.dialects import cfn, hot
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Template
 from scheduler.sources.document import Document
 
-
-def _refuse_cloudformation(top: Location, content: object, template_dir: Path | None) -> NoReturn:
-    raise top.blame(CannotTell("this template is in CloudFormation's format, and only HOT is read"))
-
-
 # By the section that holds the language's version.
 _PARSERS: dict[str, Callable[[Location, object, Path | None], Template]] = {
     hot.VERSION_KEY: hot.parse,
-    "AWSTemplateFormatVersion": _refuse_cloudformation,
-    "HeatTemplateFormatVersion": _refuse_cloudformation,
+    **dict.fromkeys(cfn.VERSION_KEYS, cfn.parse),
 }
 
 
@@ -30,7 +23,7 @@ def is_template(document: Document) -> bool:
 
 def parse_template(document: Document, template_dir: Path | None) -> Template:
     top = Location(document)
-    content = top.mapping(document.as_heat_reads_it())
+    content = top.mapping(as_sent(document.as_heat_reads_it()))
     for key, parse in _PARSERS.items():
         if key in content:
             return parse(top, content, template_dir)

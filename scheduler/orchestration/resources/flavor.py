@@ -27,7 +27,7 @@ class Flavor(RecordResource[catalog.Flavor]):
             catalog.Flavor,
             name=properties.label("name") or self.site.physical_name,
             id=None if flavor_id == "auto" else flavor_id,
-            extra_specs=properties.get("extra_specs", to_metadata),
+            extra_specs=self.detail(properties, "extra_specs", to_metadata),
             **{size: properties.require(size, to_integer) for size in ("ram", "vcpus")},
             **{size: properties.get(size, to_integer) for size in ("disk", "ephemeral", "swap")},
         )

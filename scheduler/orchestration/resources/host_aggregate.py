@@ -13,12 +13,12 @@ class HostAggregate(RecordResource[Aggregate]):
     def specify(self, properties: Properties) -> Aggregate:
         if properties.raw("name") is None:
             raise properties.missing("name")
-        zone = properties.get("availability_zone", to_text)
+        zone = self.detail(properties, "availability_zone", to_text)
         return validated(
             Aggregate,
             name=properties.label("name") or self.site.physical_name,
-            hosts=properties.get("hosts", to_texts),
-            metadata=({ZONE_KEY: zone} if zone else {}) | (properties.get("metadata", to_metadata) or {}),
+            hosts=self.detail(properties, "hosts", to_texts),
+            metadata=({ZONE_KEY: zone} if zone else {}) | (self.detail(properties, "metadata", to_metadata) or {}),
         )
 
     def add(self, cloud: Cloud) -> Aggregate | None:

@@ -1,11 +1,12 @@
 """What the types that add a flavor, a server group or an aggregate to the cloud share."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
 
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, CannotTell
 from scheduler.model.catalog import Aggregate, Flavor, ServerGroup
 from scheduler.model.cloud import Cloud
 from scheduler.orchestration.conversions import to_mapping, to_text
@@ -13,6 +14,7 @@ from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Replaceable
 from scheduler.orchestration.values import Value
 
+T = TypeVar("T")
 Record = TypeVar("Record", Aggregate, Flavor, ServerGroup)
 
 
@@ -38,6 +40,15 @@ class RecordResource(Replaceable[Record]):
 
     @abstractmethod
     def remove(self, cloud: Cloud, record: Record) -> None: ...
+
+    def detail(self, properties: Properties, name: str, convert: Callable[[Value], T]) -> T | None:
+        """A property that only placing needs, so a plan does not mind if it is unknown."""
+        try:
+            return properties.get(name, convert)
+        except CannotTell:
+            if self.site.run.scheduler:
+                raise
+            return None
 
     def build(self, properties: Properties) -> None:
         if scheduler := self.site.run.scheduler:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from scheduler.orchestration.conversions import to_integer, to_mapping, to_text
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.ports import refuse_special_ports
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier
 from scheduler.orchestration.resources.compute import Boot, ComputeResource, is_root_device
@@ -33,11 +35,15 @@ class Server(ComputeResource):
         *("networks", "os_collect_config", "tags"),
     )
 
+    _networks: tuple[Value, Location] | None = None  # only when placing
+
     def server_name(self, properties: Properties) -> str:
         self._given_name = properties.label("name")
         return self._given_name or self.site.path
 
     def boot(self, properties: Properties) -> Boot:
+        networks = properties.raw("networks")
+        self._networks = (networks, properties.location / "networks") if networks else None
         image = properties.get("image", to_text) or None
         root = _root_volume(properties, has_image=image is not None)
         return Boot(
@@ -46,6 +52,10 @@ class Server(ComputeResource):
             zone=properties.get("availability_zone", to_text) or None,
             hints=properties.get("scheduler_hints", to_mapping) or {},
         )
+
+    def finish(self) -> None:
+        if self._networks:
+            refuse_special_ports(*self._networks)
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "name" and self._given_name and not path:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.dialects.hot.parser import Builder, Parser
-from scheduler.orchestration.expressions import Call, Constant, Expression
+from scheduler.orchestration.expressions import Call, Constant, Expression, Failing
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import ALL_LEVELS, Value, derive
+from scheduler.orchestration.values import ALL_LEVELS, Rejection, Value, derive
 
 
 def pure(function: Callable[..., Value], levels: int = ALL_LEVELS, *, fold: bool = True) -> Builder:
@@ -44,7 +44,12 @@ def pure(function: Callable[..., Value], levels: int = ALL_LEVELS, *, fold: bool
 
         argument = parser.parse(arguments, location)
         if fold and isinstance(argument, Constant):
-            return Constant(derive(compute, argument.value, levels))
+            try:
+                return Constant(derive(compute, argument.value, levels))
+            except Rejection:
+                raise
+            except BadInput as error:
+                return Failing(error.cause, location)
         return Call(lambda scope, values: derive(compute, values, levels), argument, location)
 
     return build

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, unknown_name
 from scheduler.orchestration.dialects.hot.parser import Parser
-from scheduler.orchestration.expressions import Call, Constant, Expression, ResourceUse, Scope
+from scheduler.orchestration.expressions import Call, Constant, Expression, Failing, ResourceUse, Scope
 from scheduler.orchestration.files import find_file
 from scheduler.orchestration.location import Location
+from scheduler.orchestration.registry import FileContent, TemplateFile
 from scheduler.orchestration.values import Unknown, Value, derive, select
 
 _PSEUDO_PARAMETERS: dict[str, Callable[[Scope], Value]] = {
@@ -21,9 +22,7 @@ _PSEUDO_PARAMETERS: dict[str, Callable[[Scope], Value]] = {
 def get_param(parser: Parser, arguments: Value, location: Location) -> Expression:
     name = arguments[0] if isinstance(arguments, list) and arguments else arguments
     if not isinstance(name, dict) and expect(name, str) not in parser.parameters and name not in _PSEUDO_PARAMETERS:
-        if parser.in_output:  # Heat creates such a stack, and reports the fault only in that output
-            return Constant(Unknown(f"the parameter {name}, which the template does not declare"))
-        raise unknown_name("parameter", name, parser.parameters)
+        return Failing(unknown_name("parameter", name, parser.parameters).cause, location)
     return Call(_read_parameter, parser.parse(arguments, location), location)
 
 
@@ -42,6 +41,8 @@ def get_resource(parser: Parser, arguments: Value, location: Location) -> Expres
     def read(scope: Scope, name: Value) -> Value:
         return name if isinstance(name, Unknown) else scope.reference(expect(name, str))
 
+    if parser.in_output and isinstance(arguments, str) and arguments not in parser.resources:
+        return Failing(unknown_name("resource", arguments, parser.resources).cause, location)
     name = parser.parse(arguments, location)
     return ResourceUse(name, Call(read, name, location), location)
 
@@ -62,11 +63,11 @@ def get_attr(parser: Parser, arguments: Value, location: Location, *, fewest: in
 
 
 def get_file(parser: Parser, arguments: Value, location: Location) -> Expression:
-    """The file must exist, but is never opened: nothing in it can reach the output."""
+    """The file must exist, but is not opened: nothing in it can reach the output."""
     reference = expect(arguments, str)
     with location:
         find_file(reference, location.document.path, parser.template_dir)
-    return Constant(Unknown(f"the content of {reference}"))
+    return Constant(FileContent(f"the content of {reference}", TemplateFile(reference, location)))
 
 
 def resource_facade(parser: Parser, arguments: Value, location: Location, *, fields: dict[str, str]) -> Expression:

@@ -40,7 +40,6 @@ def parse_parameter(name: str, written: Value, location: Location) -> Parameter:
 def _parse_constraint(written: Value, kind: ParameterType, is_secret: bool, location: Location) -> list[Constraint]:
     # A custom constraint asks a live cloud. Flavors and images are checked when a server is placed.
     fields = location.mapping(written, [*_CONSTRAINTS, "custom_constraint", "description"], "constraint")
-    constraints = []
     for name, (build, kinds) in _CONSTRAINTS.items():
         if name in fields:
             with location / name:
@@ -50,8 +49,8 @@ def _parse_constraint(written: Value, kind: ParameterType, is_secret: bool, loca
             # The list of allowed values holds the secret itself.
             rule = "be one of the allowed values" if is_secret and name == "allowed_values" else constraint.rule
             advice = f" ({' '.join(str(fields['description']).split())})" if fields.get("description") else ""
-            constraints.append(Constraint(constraint.holds, rule + advice))
-    return constraints
+            return [Constraint(constraint.holds, rule + advice)]
+    return []
 
 
 def _bounds(written: Value) -> tuple[float, float, str]:
@@ -103,10 +102,11 @@ def _allowed_pattern(written: Value, kind: ParameterType) -> Constraint:
     return Constraint(holds, f"match {pattern.pattern}")
 
 
+# Of several in one entry, Heat applies only the first in this order.
 _CONSTRAINTS: dict[str, tuple[Callable[[Value, ParameterType], Constraint], tuple[ParameterType, ...]]] = {
-    "allowed_pattern": (_allowed_pattern, (STRING,)),
-    "allowed_values": (_allowed_values, (STRING, NUMBER, BOOLEAN, LIST)),
-    "length": (_length, (STRING, LIST, JSON)),
-    "modulo": (_modulo, (NUMBER,)),
     "range": (_range, (NUMBER,)),
+    "modulo": (_modulo, (NUMBER,)),
+    "length": (_length, (STRING, LIST, JSON)),
+    "allowed_values": (_allowed_values, (STRING, NUMBER, BOOLEAN, LIST)),
+    "allowed_pattern": (_allowed_pattern, (STRING,)),
 }

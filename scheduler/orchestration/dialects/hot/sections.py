@@ -19,7 +19,6 @@ VERSION_KEY = "heat_template_version"
 _SECTIONS = (VERSION_KEY, "description", "parameter_groups", "parameters", "conditions", "resources", "outputs")
 _FACADE_KEYS = ("metadata", "deletion_policy", "update_policy")
 _RESOURCE_KEYS = ("type", "properties", "depends_on", "description", "condition", "external_id", *_FACADE_KEYS)
-_OUTPUT_KEYS = ("value", "description", "condition")
 _SINCE_NEWTON = ("conditions", "condition", "external_id")
 
 
@@ -75,10 +74,10 @@ def _resource(parser: Parser, written: Value, location: Location, version: str) 
 
 
 def _output(parser: Parser, written: Value, location: Location, version: str) -> Expression:
-    fields = _fields(written, _OUTPUT_KEYS, location, version)
+    fields = location.mapping(written)  # Heat ignores the keys that it does not know
     if "value" not in fields:
         raise location.fault("an output needs a value")
     value = parser.parse(fields["value"], location / "value")
-    if fields.get("condition") is None:
+    if fields.get("condition") is None or version < NEWTON:
         return value
     return Choice(parse_condition(parser, fields["condition"], location / "condition"), value, Constant(None))

@@ -1,0 +1,129 @@
+"""CloudFormation's format, as far as Heat reads it. Nearly all of it is early HOT under other names."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import expect, one_of, to_list, to_mapping, to_text
+from scheduler.orchestration.dialects.hot import conditions, lookups
+from scheduler.orchestration.dialects.hot.builders import pure
+from scheduler.orchestration.dialects.hot.function_table import condition_functions, functions
+from scheduler.orchestration.dialects.hot.parameter_section import parse_parameter
+from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.hot.versions import ICEHOUSE, NEWTON
+from scheduler.orchestration.expressions import Choice, Constant, Expression
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.parameters import Parameter
+from scheduler.orchestration.template import Definition, Template
+from scheduler.orchestration.values import Value
+
+VERSION_KEYS = ("AWSTemplateFormatVersion", "HeatTemplateFormatVersion")
+
+_SECTIONS = ("Parameters", "Mappings", "Conditions", "Resources", "Outputs")
+_FACADE = {"Metadata": "metadata", "DeletionPolicy": "deletion_policy", "UpdatePolicy": "update_policy"}
+_RESOURCE_KEYS = ("Type", "Properties", "DependsOn", "Description", "Condition", *_FACADE)
+_TYPES = {
+    "Boolean": "boolean",
+    "CommaDelimitedList": "comma_delimited_list",
+    "Json": "json",
+    "Number": "number",
+    "String": "string",
+}
+_PARAMETER_KEYS = (
+    *("Type", "Default", "NoEcho", "AllowedValues", "AllowedPattern", "MinLength", "MaxLength", "MinValue"),
+    *("MaxValue", "Description", "ConstraintDescription", "Label", "Immutable", "Schema", "Tags"),
+)
+_PSEUDO_PARAMETERS = {"AWS::StackId": "OS::stack_id", "AWS::StackName": "OS::stack_name"}
+_REGION = "ap-southeast-1"  # Heat says so in every cloud
+
+
+def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
+    sections = top.mapping(content, (*VERSION_KEYS, "Description", *_SECTIONS))
+    parameters, mappings, named, resources, outputs = ((top / name).mapping(sections.get(name)) for name in _SECTIONS)
+
+    def find_in_map(name: Value, key: Value, field: Value, /) -> Value:
+        found: Value = mappings
+        for step in name, key, field:
+            found = found[one_of("key", to_text(step), to_mapping(found))]
+        return found
+
+    shared: dict[str, Builder] = {"Fn::FindInMap": pure(find_in_map), "Ref": _ref}
+    in_values = {name: builder for name, builder in functions(ICEHOUSE).items() if name.startswith("Fn::")}
+    in_values |= {"Fn::GetAtt": partial(lookups.get_attr, fewest=2), "Fn::If": functions(NEWTON)["if"], **shared}
+    in_conditions = {f"Fn::{name.title()}": condition_functions(NEWTON)[name] for name in ("and", "equals", "or")}
+    in_conditions |= {"Fn::Not": _negate, **shared}
+    parser = Parser(in_values, in_conditions, parameters, named, resources, template_dir)
+    return Template(
+        top,
+        parameters={name: _parameter(name, body, top / "Parameters" / name) for name, body in parameters.items()},
+        conditions={
+            name: conditions.parse_condition(parser, body, top / "Conditions" / name) for name, body in named.items()
+        },
+        resources={name: _resource(parser, body, top / "Resources" / name) for name, body in resources.items()},
+        outputs={name: _output(parser, body, top / "Outputs" / name) for name, body in outputs.items()},
+    )
+
+
+def _ref(parser: Parser, name: Value, location: Location) -> Expression:
+    if name == "AWS::Region":
+        return Constant(_REGION)
+    return lookups.ref(parser, _PSEUDO_PARAMETERS.get(name, name) if isinstance(name, str) else name, location)
+
+
+def _negate(parser: Parser, arguments: Value, location: Location) -> Expression:
+    if not isinstance(arguments, list) or len(arguments) != 1:
+        raise BadInput("the arguments must be [condition]")
+    return conditions.negate(parser, arguments[0], location / 0)
+
+
+def _parameter(name: str, written: Value, location: Location) -> Parameter:
+    fields = location.mapping(written, _PARAMETER_KEYS)
+    with location / "Type":
+        kind = _TYPES[one_of("parameter type", fields.get("Type"), _TYPES)]
+    constraints = [
+        {constraint: fields[key]}
+        for key, constraint in (("AllowedValues", "allowed_values"), ("AllowedPattern", "allowed_pattern"))
+        if key in fields
+    ] + [
+        {constraint: {"min": fields.get(f"Min{key}"), "max": fields.get(f"Max{key}")}}
+        for key, constraint in (("Value", "range"), ("Length", "length"))
+        if fields.keys() & {f"Min{key}", f"Max{key}"}
+    ]
+    as_hot = {
+        "type": kind,
+        "default": fields.get("Default"),
+        "hidden": fields.get("NoEcho"),
+        "constraints": [each | {"description": fields.get("ConstraintDescription")} for each in constraints],
+    }
+    return replace(parse_parameter(name, as_hot, location), location=location / "Default")
+
+
+def _resource(parser: Parser, written: Value, location: Location) -> Definition:
+    fields = location.mapping(written, _RESOURCE_KEYS)
+    with location / "Type":
+        type_name = expect(fields.get("Type"), str)
+    waits, waits_at = fields.get("DependsOn"), location / "DependsOn"
+    with waits_at:
+        depends_on = [(to_text(name), waits_at) for name in ([waits] if isinstance(waits, str) else to_list(waits))]
+    return Definition(
+        type_name,
+        location,
+        properties=parser.parse(fields.get("Properties") or {}, location / "Properties"),
+        facade=parser.parse({name: fields[key] for key, name in _FACADE.items() if key in fields}, location),
+        depends_on=depends_on,
+        condition=_condition(parser, fields, location),
+    )
+
+
+def _output(parser: Parser, written: Value, location: Location) -> Expression:
+    fields = location.mapping(written)
+    if "Value" not in fields:
+        raise location.fault("an output needs a Value")
+    value, condition = parser.parse(fields["Value"], location / "Value"), _condition(parser, fields, location)
+    return value if condition is None else Choice(condition, value, Constant(None))
+
+
+def _condition(parser: Parser, fields: dict[str, Value], location: Location) -> Expression | None:
+    written = fields.get("Condition")
+    return None if written is None else conditions.parse_condition(parser, written, location / "Condition")
