@@ -1,21 +1,22 @@
 """The filters and weighers that a configuration enables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from scheduler.conf.config import Config
 from scheduler.conf.options import ALL_FILTERS, ALL_WEIGHERS
-from scheduler.conf.releases import removed_in
+from scheduler.conf.releases import Release, removed_in
 from scheduler.engine import entry_points
 from scheduler.errors import BadInput, CannotTell, DryfitError, did_you_mean
 from scheduler.plugin import Filter, Plugin, Weigher
 
-FILTERS, WEIGHERS = "dryfit.filters", "dryfit.weighers"
+FILTERS, WEIGHERS, ADAPTERS = "dryfit.filters", "dryfit.weighers", "dryfit.adapters"
+KINDS: dict[str, type[Plugin]] = {FILTERS: Filter, WEIGHERS: Weigher}
 # Our modules carry the names of Nova's, so Nova's dotted path for a built-in plugin follows from its entry point.
 NOVA_PACKAGES = {"filters": "nova.scheduler.filters", "scheduler.weighers": "nova.scheduler.weights"}
-
-P = TypeVar("P", bound=Plugin)
 
 
 @dataclass(frozen=True)
@@ -25,64 +26,119 @@ class Plugins:
 
     @classmethod
     def enabled_by(cls, config: Config) -> "Plugins":
-        return cls(_filters(config), _weighers(config))
+        finder = Finder(config)
+        filters, weighers = finder.enabled_filters(finder.available_filters()), finder.enabled_weighers()
+        return cls(
+            [offer.create(config, config.where("filter_scheduler", "enabled_filters")) for offer in filters],
+            [offer.create(config, config.where("filter_scheduler", "weight_classes")) for offer in weighers],
+        )
 
 
-def dotted_paths(namespace: str) -> dict[str, str]:
-    """Each installed plugin's name, by the path that a configuration would give for it."""
-    paths = {}
-    for name, entry_point in entry_points.installed(namespace).items():
-        package, _, module = entry_point.module.rpartition(".")
-        home = f"{NOVA_PACKAGES[package]}.{module}" if package in NOVA_PACKAGES else entry_point.module
-        paths[f"{home}.{entry_point.attr}"] = name
-    return paths
+class Offer(NamedTuple):
+    """A plugin that could be enabled."""
+
+    namespace: str
+    name: str
+    path: str  # as a configuration would give it
+    load: Callable[[], Any]
+    is_installed: bool = True  # by an entry point
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.path.startswith("nova.")
+
+    def is_in(self, release: Release) -> bool:
+        return not self.is_built_in or release.ships(self.name)
+
+    def create(self, config: Config, where: str) -> Any:
+        with _naming(f"the plugin {self.name} cannot start", where):
+            plugin, kind = self.load(), KINDS[self.namespace]
+            if not (isinstance(plugin, type) and issubclass(plugin, kind)):
+                raise CannotTell(f"it is not a {kind.__name__} of scheduler.plugin")
+            config.register(plugin.options)
+            return plugin(config.conf)
 
 
-def _filters(config: Config) -> list[Filter[Any]]:
-    options, paths = config.conf.filter_scheduler, dotted_paths(FILTERS)
-    available = _resolve(config, "available_filters", paths, {ALL_FILTERS: paths.values()})
-    where = config.where("filter_scheduler", "enabled_filters")
-    for name in options.enabled_filters:
-        if name in paths.values() and name not in available:
-            raise BadInput(f"{name} is not among available_filters, so Nova's scheduler would not start", where)
-        if not config.release.ships(name):
-            span = f"was removed in Nova {removed}" if (removed := removed_in(name)) else "is newer than that"
-            raise BadInput(f"Nova {config.release.number} would not start: {name} {span}", where)
-        if name not in available:
+class Finder:
+    """Resolves the names and dotted paths of one configuration."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.installed = {namespace: list(_installed(namespace)) for namespace in KINDS}
+
+    def available_filters(self) -> dict[str, Offer]:
+        """By name. As in Nova, the later of two with one name wins."""
+        shipped = [offer for offer in self.installed[FILTERS] if offer.is_in(self._config.release)]
+        return {offer.name: offer for offer in self._resolve(FILTERS, "available_filters", ALL_FILTERS, shipped)}
+
+    def enabled_filters(self, available: dict[str, Offer]) -> list[Offer]:
+        names, release = self._config.conf.filter_scheduler.enabled_filters, self._config.release
+        where = self._config.where("filter_scheduler", "enabled_filters")
+        for name in (name for name in names if name not in available or not available[name].is_in(release)):
+            if not release.ships(name):
+                span = f"was removed in Nova {removed}" if (removed := removed_in(name)) else "is newer than that"
+                raise BadInput(f"Nova {release.number} would not start: {name} {span}", where)
+            if any(offer.name == name for offer in self.installed[FILTERS]):
+                raise BadInput(f"{name} is not among available_filters, so Nova's scheduler would not start", where)
             raise BadInput(f"there is no filter {name!r}{did_you_mean(name, available)}", where)
-    return [_create(config, FILTERS, name, Filter, where) for name in options.enabled_filters]  # type: ignore[type-abstract]
+        return [available[name] for name in names]
+
+    def enabled_weighers(self) -> list[Offer]:
+        # Installing a package must not change any answer, so "all" means Nova's own.
+        return self._resolve(WEIGHERS, "weight_classes", ALL_WEIGHERS, self._built_in(WEIGHERS))
+
+    def _built_in(self, namespace: str) -> list[Offer]:
+        return [offer for offer in self.installed[namespace] if offer.is_built_in and offer.is_in(self._config.release)]
+
+    def _resolve(self, namespace: str, option: str, path_of_all: str, everything: list[Offer]) -> list[Offer]:
+        known = {offer.path: [offer] for offer in self.installed[namespace]} | {path_of_all: everything}
+        where, offers = self._config.where("filter_scheduler", option), list[Offer]()
+        for path in self._config.get("filter_scheduler", option):
+            if path in known:
+                offers += known[path]
+            elif path.startswith("nova.") or "." not in path:
+                spelt_out = [f"; write it as {full}" for full in known if full.endswith(f".{path}")]
+                hint = spelt_out[0] if spelt_out else did_you_mean(path, known)
+                raise BadInput(f"no plugin {path!r} is installed{hint}", where)
+            else:
+                with _naming(f"{path} cannot be loaded", where):
+                    offers += [_offer_of(plugin, namespace, path, where) for plugin in self._adapter.load(path)]
+        return offers
+
+    @cached_property
+    def _adapter(self) -> Any:
+        """For plugins written for Nova. A run without any never imports it."""
+        adapter: Any = entry_points.load(ADAPTERS, "nova")
+        built_in = {offer.path: offer.load() for namespace in KINDS for offer in self._built_in(namespace)}
+        return adapter(self._config.conf, self._config.register, built_in)
 
 
-def _weighers(config: Config) -> list[Weigher]:
-    paths = dotted_paths(WEIGHERS)
-    # Installing a package must not change any answer, so "all" means Nova's own.
-    built_in = [name for path, name in paths.items() if path.startswith("nova.") and config.release.ships(name)]
-    names = _resolve(config, "weight_classes", paths, {ALL_WEIGHERS: built_in})
-    where = config.where("filter_scheduler", "weight_classes")
-    return [_create(config, WEIGHERS, name, Weigher, where) for name in names]
+def _installed(namespace: str) -> Iterator[Offer]:
+    for name, entry_point in entry_points.installed(namespace).items():
+        path = _dotted_path(entry_point.module, entry_point.attr)
+        yield Offer(namespace, name, path, partial(entry_points.load, namespace, name))
 
 
-def _resolve(config: Config, option: str, paths: dict[str, str], sets: dict[str, Iterable[str]]) -> list[str]:
-    names: list[str] = []
-    for path in config.get("filter_scheduler", option):
-        if path not in paths and path not in sets:
-            hint = did_you_mean(path, [*paths, *sets]) or "".join(
-                f"; write it as {full}" for full, name in paths.items() if name == path
-            )
-            fault = BadInput if hint or path.startswith("nova.") else CannotTell
-            raise fault(f"no plugin {path!r} is installed{hint}", config.where("filter_scheduler", option))
-        names += sets[path] if path in sets else [paths[path]]
-    return names
+def _offer_of(plugin: object, namespace: str, path: str, where: str) -> Offer:
+    kind = KINDS[namespace]
+    if not (isinstance(plugin, type) and issubclass(plugin, kind)):
+        raise BadInput(f"{path} is not a {kind.__name__.lower()}, so Nova's scheduler would not start", where)
+    own_path = _dotted_path(plugin.__module__, plugin.__name__)
+    return Offer(namespace, plugin.__name__, own_path, lambda: plugin, is_installed=own_path.startswith("nova."))
 
 
-def _create(config: Config, namespace: str, name: str, kind: type[P], where: str) -> P:
+def _dotted_path(module: str, name: str) -> str:
+    package, _, file = module.rpartition(".")
+    return f"{NOVA_PACKAGES[package]}.{file}.{name}" if package in NOVA_PACKAGES else f"{module}.{name}"
+
+
+@contextmanager
+def _naming(failure: str, where: str) -> Iterator[None]:
+    """Whatever an operator's code raises becomes one line that names it."""
     try:
-        plugin = entry_points.load(namespace, name)
-        if not (isinstance(plugin, type) and issubclass(plugin, kind)):
-            raise CannotTell(f"the plugin {name} is not a {kind.__name__} of scheduler.plugin")
-        config.register(plugin.options)
-        return plugin(config.conf)
-    except DryfitError as error:
+        yield
+    except BadInput as error:
         raise error.at(where) from None
     except Exception as error:
-        raise CannotTell(f"the plugin {name} cannot start: {type(error).__name__}: {error}", where) from error
+        cause = error.cause if isinstance(error, DryfitError) else f"{type(error).__name__}: {error}"
+        raise CannotTell(f"{failure}: {cause}", where) from error

@@ -1,0 +1,37 @@
+"""Runs filters and weighers that were written for Nova, unchanged and without Nova."""
+
+import inspect
+from collections.abc import Mapping
+
+from oslo_config import cfg
+
+from filters.nova_adapter.built_in import stand_in_for
+from filters.nova_adapter.conf import Conf, Options, Register
+from filters.nova_adapter.gaps import reporting_gaps
+from filters.nova_adapter.importer import Importer
+from filters.nova_adapter.modules import stand_in_modules
+from filters.nova_adapter.scene import SceneKeeper
+from filters.nova_adapter.wrappers import wrap
+from scheduler.plugin import Plugin
+
+
+class NovaAdapter:
+    """Serves one configuration. It has its own copy of each plugin's modules, so configurations cannot mix."""
+
+    def __init__(self, conf: cfg.ConfigOpts, register: Register, built_in: Mapping[str, type[Plugin]]) -> None:
+        """`built_in` has our versions of Nova's own plugins, by Nova's dotted path."""
+        self._conf = Conf(conf, register)
+        self._options: dict[str, Options] = {}  # by the package that registered them
+        self._scenes = SceneKeeper()
+        stand_ins = {path: stand_in_for(native, conf) for path, native in built_in.items()}
+        self._natives = {stand_ins[path]: native for path, native in built_in.items()}
+        self._importer = Importer(stand_in_modules(self._conf, self._scenes, stand_ins))
+
+    def load(self, path: str) -> list[object]:
+        """The class that a dotted path names, or those that a function of that name returns, as native plugins."""
+        module, _, name = path.rpartition(".")
+        self._conf.registered = options = self._options.setdefault(path.partition(".")[0], {})
+        with reporting_gaps():
+            found = getattr(self._importer.load(module), name)
+            classes = list(found()) if inspect.isfunction(found) else [found]
+        return [self._natives.get(each) or wrap(each, self._scenes, options) for each in classes]

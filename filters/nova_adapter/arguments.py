@@ -1,0 +1,86 @@
+"""The two arguments of a plugin: Nova's HostState and RequestSpec, over our host and request."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import netaddr
+
+from filters import host_attributes
+from filters.nova_adapter import objects
+from filters.nova_adapter.gaps import Gap, not_simulated
+from filters.nova_adapter.view import NovaObject, View
+from scheduler import plugin
+
+if TYPE_CHECKING:
+    from filters.nova_adapter.scene import Scene
+
+
+class HostInScene(NamedTuple):
+    scene: "Scene"
+    host: plugin.HostState
+
+
+def _attribute(name: str, convert: Callable[[Any], Any] = lambda value: value) -> Callable[[HostInScene], Any]:
+    return lambda source: convert(host_attributes.attribute(source.host, name))
+
+
+def _address(text: str | None) -> object:
+    if text is None:
+        raise Gap("the cloud file gives no host_ip")
+    return netaddr.IPAddress(text)
+
+
+def _metrics(source: HostInScene) -> objects.ObjectList:
+    source.host.profile.need("metrics")
+    metrics = source.host.record.metrics.items()
+    return objects.ObjectList(objects.MonitorMetric(name=name, value=int(value)) for name, value in metrics)
+
+
+class HostState(View):
+    _readers = {
+        **{name: _attribute(name) for name in host_attributes.ATTRIBUTES},
+        "cpu_info": _attribute("cpu_info", json.dumps),
+        "host_ip": _attribute("host_ip", _address),
+        "service": _attribute("service", lambda fields: objects.Service(**fields)),
+        "metrics": _metrics,
+        "limits": lambda _: objects.Limits(),
+        "aggregates": lambda source: source.scene.aggregates_of(source.host),
+        "instances": lambda source: source.scene.instances_on(source.host),
+    }
+    _lacks = " ".join([*host_attributes.NOT_SIMULATED, "consume_from_request", "update"])
+
+    def __repr__(self) -> str:
+        return f"({self.host}, {self.nodename})"
+
+
+def _numa_topology(request: plugin.Request) -> None:
+    if request.guest.cells:
+        raise not_simulated("RequestSpec.numa_topology")
+
+
+class RequestSpec(NovaObject):
+    _readers = {
+        "flavor": lambda request: objects.Flavor(request.flavor),
+        "image": objects.ImageMeta.of,
+        "project_id": lambda request: request.project,
+        "availability_zone": lambda request: request.availability_zone,
+        "is_bfv": lambda request: request.boot_from_volume,
+        "vcpus": lambda request: request.flavor.vcpus,
+        "memory_mb": lambda request: request.flavor.ram,
+        "root_gb": lambda request: request.flavor.disk,
+        "ephemeral_gb": lambda request: request.flavor.ephemeral,
+        "swap": lambda request: request.flavor.swap,
+        # No filter runs for a forced host, and we place only new servers.
+        **dict.fromkeys(["force_hosts", "force_nodes", "ignore_hosts", "retry"], lambda _: None),
+        "numa_topology": _numa_topology,
+    }
+    _lacks = (
+        "id limits network_metadata pci_requests request_level_params requested_destination requested_networks "
+        "requested_resources security_groups user_id get_request_group_mapping maps_requested_resources root_forbidden "
+        "root_required same_subtree to_legacy_filter_properties_dict to_legacy_request_spec_dict"
+    )
+
+    def get_scheduler_hint(self, hint_name: str, default: object = None) -> Any:
+        values = self.scheduler_hints.get(hint_name, default)
+        return values[0] if isinstance(values, list) and len(values) == 1 else values

@@ -1,0 +1,95 @@
+"""The functions that plugins borrow from Nova and from oslo's libraries. Arguments keep their names there."""
+
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from filters.nova_adapter.arguments import HostState
+from scheduler.plugin import image_properties
+
+# A plugin may log for every host at every decision, so this is silent until a program gives it a handler.
+PLUGIN_LOG = logging.getLogger("dryfit.nova_plugins")
+PLUGIN_LOG.addHandler(logging.NullHandler())
+PLUGIN_LOG.propagate = False
+
+
+def get_logger(name: str = "plugin", *_: object, **__: object) -> logging.Logger:
+    return PLUGIN_LOG.getChild(name)
+
+
+def aggregate_values_from_key(host_state: HostState, key_name: str) -> set[str]:
+    return {each.metadata[key_name] for each in host_state.aggregates if key_name in each.metadata}
+
+
+def aggregate_metadata_get_by_host(host_state: HostState, key: str | None = None) -> dict[str, set[str]]:
+    """`key` chooses the aggregates; all of their keys are returned."""
+    pieces = defaultdict[str, set[str]](set)
+    for metadata in (each.metadata for each in host_state.aggregates if key is None or key in each.metadata):
+        for name, text in metadata.items():
+            pieces[name] |= set(map(str.strip, text.split(",")))
+    return pieces
+
+
+def validate_num_values(
+    vals: Collection[str], default: object = None, cast_to: Callable[[str], Any] = int, based_on: Any = min
+) -> Any:
+    return based_on(list(map(cast_to, vals))) if vals else default
+
+
+def instance_uuids_overlap(host_state: HostState, uuids: str | Iterable[str]) -> bool:
+    return any(uuid in host_state.instances for uuid in ([uuids] if isinstance(uuids, str) else uuids))
+
+
+def get_weight_multiplier(host_state: HostState, multiplier_name: str, multiplier_config: float) -> float:
+    multiplier: float = host_state._source.host.profile.lowest(multiplier_name, float, multiplier_config)
+    return multiplier
+
+
+def parse_options(
+    opts: Iterable[str], sep: str = "=", converter: Callable[[str], Any] = str, name: str = ""
+) -> list[tuple[str, Any]]:
+    pairs = []
+    for key, found, text in (option.partition(sep) for option in opts):
+        with contextlib.suppress(ValueError):
+            if key and found and (value := converter(text)) is not None:
+                pairs.append((key, value))
+    return pairs
+
+
+def bool_from_string(subject: object, strict: bool = False, default: bool = False) -> bool:
+    if image_properties.is_true(str(subject)):
+        return True
+    if str(subject).strip().lower() in ("0", "f", "false", "off", "n", "no"):
+        return False
+    if strict:
+        raise ValueError(f"{subject!r} is neither true nor false")
+    return default
+
+
+class NovaException(Exception):
+    msg_fmt = ""
+
+    def __init__(self, message: object = None, **kwargs: object) -> None:
+        self.kwargs = kwargs
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            message = message or self.msg_fmt % kwargs or kwargs
+        self.message = str(message or self.msg_fmt)
+        super().__init__(self.message)
+
+    def format_message(self) -> str:
+        return self.message
+
+
+def exceptions() -> dict[str, type[Exception]]:
+    """Those of Nova that a rule has cause to raise or catch."""
+    classes: dict[str, type[Exception]] = {"NovaException": NovaException}
+    for parent, children in {
+        "NovaException": "Forbidden Invalid NotFound NoValidHost",
+        "Invalid": "InvalidInput",
+        "NotFound": "AggregateNotFound ComputeHostMetricNotFound FlavorNotFound HostNotFound InstanceNotFound",
+        "HostNotFound": "ComputeHostNotFound",
+    }.items():
+        classes |= {name: type(name, (classes[parent],), {}) for name in children.split()}
+    return classes

@@ -1,0 +1,110 @@
+"""Imports for plugins alone. Their modules get an `__import__` of their own, so other code never sees our Nova."""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, module_from_spec, resolve_name, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from filters.nova_adapter.gaps import not_simulated
+
+OUR_PACKAGES = ("scheduler", "filters")
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class Importer:
+    def __init__(self, stand_ins: Mapping[str, ModuleType]) -> None:
+        self._stand_ins = stand_ins
+        self._copies: dict[str, ModuleType] = {}
+        self._is_operators = dict.fromkeys(OUR_PACKAGES, False)  # by top-level package
+        self._builtins = vars(builtins) | {"__import__": self._import}
+        importlib.invalidate_caches()
+
+    def load(self, name: str) -> ModuleType:
+        """A plugin's module. Its package is the operator's code, wherever it is installed."""
+        package = name.partition(".")[0]
+        self._is_operators[package] = package not in OUR_PACKAGES
+        return self._module(name)
+
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: object = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        name = resolve_name("." * level + name, (globals or {}).get("__package__"))
+        package = name.partition(".")[0]
+        if package not in self._stand_ins and not self._is_private(package):
+            return builtins.__import__(name, fromlist=fromlist or ())
+        module = self._module(name)
+        if name in self._copies and hasattr(module, "__path__"):
+            for item in fromlist or ():
+                if not hasattr(module, item) and _find(f"{name}.{item}", module):
+                    self._module(f"{name}.{item}")
+        return module if fromlist else self._module(package)
+
+    def _module(self, name: str) -> ModuleType:
+        if module := self._stand_ins.get(name) or self._copies.get(name):
+            return module
+        package = name.partition(".")[0]
+        if not self._is_private(package):
+            return importlib.import_module(name)
+        if package in self._stand_ins:
+            raise not_simulated(f"the module {name}")
+        parent_name, _, child = name.rpartition(".")
+        parent = self._module(parent_name) if parent_name else None
+        module = self._copies.get(name) or self._execute(name, parent)  # the parent may have imported it
+        if parent:
+            setattr(parent, child, module)
+        return module
+
+    def _execute(self, name: str, parent: ModuleType | None) -> ModuleType:
+        if not (spec := _find(name, parent)):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        self._copies[name] = module = module_from_spec(spec)
+        vars(module)["__builtins__"] = self._builtins
+        sys.modules.setdefault(name, module)  # `dataclass` looks for it there while it runs
+        try:
+            if spec.loader:
+                spec.loader.exec_module(module)
+        except BaseException:
+            del self._copies[name]
+            raise
+        finally:
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+        return module
+
+    def _is_private(self, package: str) -> bool:
+        if stand_in := self._stand_ins.get(package):
+            return "__file__" not in vars(stand_in)  # else it is a real library, of which we replace only a part
+        if package not in self._is_operators:
+            self._is_operators[package] = _is_outside_libraries(package)
+        return self._is_operators[package]
+
+
+def _is_outside_libraries(package: str) -> bool:
+    """Such as a helper on PYTHONPATH, which may import Nova too."""
+    if package in sys.stdlib_module_names or not (spec := find_spec(package)):
+        return False
+    place = spec.origin or next(iter(spec.submodule_search_locations or ()))
+    return LIBRARY_FOLDERS.isdisjoint(Path(place).parts)
+
+
+def _find(name: str, parent: ModuleType | None) -> ModuleSpec | None:
+    # By the last name alone, or the finder would look for a namespace package's parent in sys.modules.
+    child = name.rpartition(".")[2]
+    found = PathFinder.find_spec(child, getattr(parent, "__path__", [])) if parent else find_spec(name)
+    if found is None:
+        return None
+    if found.origin:
+        return spec_from_file_location(name, found.origin)
+    namespace = ModuleSpec(name, None)
+    namespace.submodule_search_locations = list(found.submodule_search_locations or ())
+    return namespace

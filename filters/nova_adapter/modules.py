@@ -1,0 +1,101 @@
+"""The modules that a plugin gets in place of Nova's and oslo's."""
+
+import json
+import logging
+from collections.abc import Mapping
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+import oslo_config
+from oslo_config import cfg
+
+from filters import extra_specs_ops
+from filters.nova_adapter import helpers, objects
+from filters.nova_adapter.arguments import HostState, RequestSpec
+from filters.nova_adapter.bases import BaseHostFilter, BaseHostWeigher, WeighedHost
+from filters.nova_adapter.conf import Conf
+from filters.nova_adapter.database import AggregateList, RequestContext, get_admin_context
+from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.scene import SceneKeeper
+
+Contents = dict[str, dict[str, Any]]  # by module
+
+
+class _PartialModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise not_simulated(f"{self.__name__}.{name}")
+
+
+def stand_in_modules(conf: Conf, scenes: SceneKeeper, built_in: Mapping[str, type[Any]]) -> dict[str, ModuleType]:
+    contents = _nova(conf, AggregateList(scenes), list(built_in.values())) | _oslo()
+    for path, plugin in built_in.items():
+        module, _, name = path.rpartition(".")
+        contents.setdefault(module, {})[name] = plugin
+    modules: dict[str, ModuleType] = {}
+    for name, members in sorted(contents.items()):
+        modules[name] = _PartialModule(name)
+        vars(modules[name]).update(members)
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(modules[parent], child, modules[name])
+    own_cfg = _changed_copy(cfg, CONF=conf)
+    return modules | {"oslo_config": _changed_copy(oslo_config, cfg=own_cfg), "oslo_config.cfg": own_cfg}
+
+
+def _nova(conf: Conf, aggregates: AggregateList, built_in: list[type[Any]]) -> Contents:
+    return {
+        "nova": {},
+        "nova.availability_zones": {"get_host_availability_zone": aggregates.zone_of},
+        "nova.conf": {"CONF": conf},
+        "nova.context": _named(RequestContext, get_admin_context),
+        "nova.exception": helpers.exceptions(),
+        "nova.i18n": dict.fromkeys(["_", "_LE", "_LI", "_LW"], str),
+        "nova.objects": {"AggregateList": aggregates, **_named(RequestSpec, objects.Aggregate, objects.Flavor)},
+        "nova.objects.aggregate": {"AggregateList": aggregates, **_named(objects.Aggregate)},
+        "nova.objects.request_spec": _named(RequestSpec),
+        "nova.scheduler": {},
+        "nova.scheduler.filters": {
+            "all_filters": lambda: [each for each in built_in if issubclass(each, BaseHostFilter)],
+            **_named(BaseHostFilter),
+        },
+        "nova.scheduler.filters.extra_specs_ops": {"match": lambda value, req: extra_specs_ops.match(value, req)},
+        "nova.scheduler.filters.utils": _named(
+            helpers.aggregate_metadata_get_by_host,
+            helpers.aggregate_values_from_key,
+            helpers.instance_uuids_overlap,
+            helpers.validate_num_values,
+        ),
+        "nova.scheduler.host_manager": _named(HostState),
+        "nova.scheduler.utils": {
+            "request_is_rebuild": lambda spec_obj: False,
+            **_named(helpers.get_weight_multiplier, helpers.parse_options),
+        },
+        "nova.scheduler.weights": {
+            "all_weighers": lambda: [each for each in built_in if issubclass(each, BaseHostWeigher)],
+            **_named(BaseHostWeigher, WeighedHost),
+        },
+    }
+
+
+def _oslo() -> Contents:
+    levels = logging.getLevelNamesMapping()
+    contents: Contents = {"oslo_log": {}, "oslo_log.log": {"getLogger": helpers.get_logger, **levels}}
+    # These have no state, so the real ones serve better.
+    if not find_spec("oslo_utils"):
+        contents |= {"oslo_utils": {}, "oslo_utils.strutils": _named(helpers.bool_from_string)}
+    if not find_spec("oslo_serialization"):
+        contents |= {"oslo_serialization": {}, "oslo_serialization.jsonutils": _named(json.dumps, json.loads)}
+    return contents
+
+
+def _named(*members: Any) -> dict[str, Any]:
+    return {member.__name__: member for member in members}
+
+
+def _changed_copy(module: ModuleType, **changes: object) -> ModuleType:
+    copy = ModuleType(module.__name__)
+    vars(copy).update(vars(module), **changes)
+    return copy

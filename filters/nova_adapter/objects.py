@@ -1,0 +1,146 @@
+"""Nova's flavors, images, aggregates, servers and the like, over ours."""
+
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.view import Frozen, NovaObject, Subscriptable, View
+from scheduler import plugin
+from scheduler.plugin import Crash, image_properties, key_of
+
+ROW = "id created_at updated_at deleted deleted_at create destroy items keys values update"
+ZONE_KEY = "availability_zone"
+
+
+class Flavor(Subscriptable):
+    _readers = {
+        "name": lambda flavor: flavor.name,
+        "flavorid": key_of,
+        "vcpus": lambda flavor: flavor.vcpus,
+        "memory_mb": lambda flavor: flavor.ram,
+        "root_gb": lambda flavor: flavor.disk,
+        "ephemeral_gb": lambda flavor: flavor.ephemeral,
+        "swap": lambda flavor: flavor.swap,
+        "extra_specs": lambda flavor: Frozen("Flavor.extra_specs", flavor.extra_specs),
+    }
+    _lacks = f"{ROW} description disabled is_public projects rxtx_factor vcpu_weight get_by_flavor_id get_by_name"
+
+
+class ImageMetaProps(Subscriptable):
+    _lacks = "hw_numa_cpus hw_numa_mem img_block_device_mapping img_mappings from_dict"
+
+    @classmethod
+    def of(cls, request: plugin.Request) -> "ImageMetaProps":
+        values: dict[str, Any] = dict(request.image_properties)
+        values |= {key: int(values[key]) for key in image_properties.NUMBERS.split() if key in values}
+        values |= {key: values[key] == "True" for key in image_properties.SWITCHES.split() if key in values}
+        if traits := image_properties.required_traits(request.image_properties):
+            values["traits_required"] = traits
+        return cls(**values, _unset={*image_properties.KNOWN, "traits_required"} - values.keys())
+
+
+class ImageMeta(NovaObject):
+    _lacks = (
+        "id name disk_format min_ram min_disk checksum container_format created_at direct_url owner protected size "
+        "status tags updated_at virtual_size visibility from_dict from_image_ref from_instance"
+    )
+
+    @classmethod
+    def of(cls, request: plugin.Request) -> "ImageMeta":
+        """We know only the properties of a request that names no image, or that boots from a volume."""
+        values: dict[str, Any] = {}
+        if (image := request.image) and not request.boot_from_volume:
+            values = {key: getattr(image, key) for key in ("name", "disk_format", "min_ram", "min_disk")}
+            values["id"] = key_of(image)
+        return cls(**values, properties=ImageMetaProps.of(request))
+
+
+class Aggregate(NovaObject):
+    _readers = {
+        "name": lambda aggregate: aggregate.name,
+        "hosts": lambda aggregate: list(aggregate.hosts),
+        "metadata": lambda aggregate: Frozen("Aggregate.metadata", aggregate.metadata),
+        ZONE_KEY: lambda aggregate: aggregate.metadata.get(ZONE_KEY),
+    }
+    _lacks = f"{ROW} uuid add_host delete_host update_metadata get_by_id get_by_uuid"
+
+
+class Instance(Subscriptable):
+    _readers = {
+        "uuid": key_of,
+        "display_name": lambda server: server.name,
+        "host": lambda server: server.host.name,
+        "node": lambda server: server.host.name,
+        "project_id": lambda server: server.request.project,
+        "flavor": lambda server: Flavor(server.request.flavor),
+        "vcpus": lambda server: server.request.flavor.vcpus,
+        "memory_mb": lambda server: server.request.flavor.ram,
+        "root_gb": lambda server: server.request.flavor.disk,
+        "ephemeral_gb": lambda server: server.request.flavor.ephemeral,
+    }
+    _lacks = (
+        f"{ROW} access_ip_v4 access_ip_v6 architecture auto_disk_config availability_zone cell_name cleaned compute_id "
+        "config_drive default_ephemeral_device default_swap_device device_metadata disable_terminate "
+        "display_description ec2_ids ephemeral_key_uuid fault hidden hostname image_meta image_ref info_cache "
+        "instance_type_id kernel_id key_data key_name keypairs launch_index launched_at launched_on locked locked_by "
+        "metadata migration_context name new_flavor numa_topology old_flavor os_type pci_devices pci_requests "
+        "power_state progress ramdisk_id reservation_id resources root_device_name security_groups services "
+        "shutdown_terminate system_metadata tags task_state terminated_at trusted_certs user_data user_id vcpu_model "
+        "vm_mode vm_state get_bdms get_by_uuid get_flavor get_network_info get_pci_devices refresh"
+    )
+
+
+class ChosenInstance(Subscriptable):
+    """A server that was placed earlier in the same request. Nova knows only its uuid."""
+
+    _unset = frozenset([*Instance._readers, *Instance._lacks.split()]) - {"uuid"}
+
+    def _missing(self, name: str) -> BaseException:
+        if name in self._unset:
+            return Crash(f"it reads {name} of a server chosen earlier in this request, which has only a uuid")
+        return super()._missing(name)
+
+
+class InstanceGroup(Subscriptable):
+    _readers = {
+        "uuid": key_of,
+        "name": lambda group: group.name,
+        "policy": lambda group: group.policy,
+        "policies": lambda group: [group.policy],
+        "rules": lambda group: {"max_server_per_host": most} if (most := group.rules.max_server_per_host) else {},
+    }
+    _lacks = f"{ROW} project_id user_id _rules get_hosts get_by_hint get_by_name get_by_uuid count_members_by_user"
+
+
+class MonitorMetric(NovaObject):
+    _lacks = "numa_membw_values source timestamp to_dict"
+
+
+class Service(Subscriptable):
+    """Nova's is a dict, so a key that it lacks gives the default."""
+
+    _lacks = f"{ROW} availability_zone binary disabled_reason last_seen_up report_count topic uuid version"
+
+    def get(self, name: str, default: object = None) -> Any:
+        return getattr(self, name, default)
+
+
+class Limits(View):
+    """Filters still write limits for CPU, memory and disk here, which the compute has long ignored."""
+
+    _lacks = "get items keys pop setdefault update values"
+
+    def __setitem__(self, key: str, value: object) -> None:
+        if key == "numa_topology":
+            raise not_simulated("setting NUMA limits")
+
+    def __getitem__(self, key: str) -> NoReturn:
+        raise not_simulated(f"HostState.limits[{key!r}]")
+
+    __contains__ = __getitem__
+
+
+class ObjectList(list[Any]):
+    def __init__(self, objects: Iterable[object]) -> None:
+        super().__init__(objects)
+        self.objects = list(self)

@@ -1,0 +1,111 @@
+"""The cloud and the request as Nova's scheduler shows them to a plugin. Views last until what they show changes."""
+
+from uuid import UUID
+
+from filters.nova_adapter import objects
+from filters.nova_adapter.arguments import HostInScene, HostState, RequestSpec
+from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.view import Frozen
+from scheduler import plugin
+from scheduler.plugin import Candidates, Cloud, Request, key_of
+
+CACHED_REQUESTS = 1024
+SERVER_HINTS = ("same_host", "different_host")
+
+
+class Scene:
+    """Valid for one revision of a cloud."""
+
+    candidates: Candidates
+    spec: RequestSpec
+
+    def __init__(self, cloud: Cloud, serial: int) -> None:
+        self.cloud, self.revision = cloud, cloud.revision
+        self.hosts = [HostState(HostInScene(self, host)) for host in cloud.hosts]
+        self.aggregates = {name: objects.Aggregate(aggregate) for name, aggregate in cloud.aggregates.items()}
+        self.aggregates_by_host = {host.name: self.aggregates_of(host) for host in cloud.hosts}
+        self.serial = serial  # counts requests, to give their servers uuids
+        self._specs: dict[Request, RequestSpec] = {}
+        self._cursor = cloud.journal.end
+        self._moment: object = None
+        self._chosen: list[tuple[plugin.HostState, str]] = []  # this request's earlier servers, if it has a group
+
+    def advance(self, candidates: Candidates, request: Request) -> None:
+        """Bring `hosts` and `spec` up to this decision."""
+        self.candidates, journal = candidates, self.cloud.journal
+        moment = request, candidates.member, candidates.count, journal.end
+        if moment == self._moment:
+            return
+        for index in journal.since(self._cursor).tolist():
+            vars(self.hosts[index]).clear()
+        self._moment, self._cursor = moment, journal.end
+        if candidates.member == 0:
+            self.serial += 1
+            self._chosen = []
+        if request not in self._specs:
+            if len(self._specs) >= CACHED_REQUESTS:
+                self._specs.clear()
+            self._specs[request] = RequestSpec(request)
+        self.spec = self._specs[request]
+        vars(self.spec).update(
+            instance_uuid=self._uuid(min(candidates.member, candidates.count - 1)),
+            num_instances=candidates.count,
+            instance_group=request.group and self._group(request.group),
+            scheduler_hints=self._hints(request),
+        )
+
+    def aggregates_of(self, host: plugin.HostState) -> list[objects.Aggregate]:
+        return [self.aggregates[aggregate.name] for aggregate in host.profile.aggregates]
+
+    def instances_on(self, host: plugin.HostState) -> Frozen:
+        running = {key: objects.Instance(server) for key, server in host.servers.items()}
+        chosen = {uuid: objects.ChosenInstance(uuid=uuid) for where, uuid in self._chosen if where is host}
+        return Frozen("HostState.instances", {**running, **chosen})
+
+    def _uuid(self, member: int) -> str:
+        return str(UUID(int=self.serial << 64 | member, version=4))
+
+    def _group(self, group: plugin.ServerGroup) -> objects.InstanceGroup:
+        key, hosts, members = key_of(group), [], []
+        counts = self.cloud.census.members(key)
+        for index in counts.nonzero()[0].tolist():
+            host = self.cloud.hosts[index]
+            running = [uuid for uuid, s in host.servers.items() if s.request.group and key_of(s.request.group) == key]
+            hosts += [host.name] * bool(running)
+            members += running
+            # The census also counts the servers just chosen, of which one may be new to us.
+            if counts[index] > len(running) + sum(where is host for where, _ in self._chosen):
+                self._chosen.append((host, self._uuid(len(self._chosen))))
+        hosts += [host.name for host, _ in self._chosen]
+        members += map(self._uuid, range(self.candidates.count))
+        return objects.InstanceGroup(group, hosts=hosts, members=members)
+
+    def _hints(self, request: Request) -> Frozen:
+        """Where a user of Nova gives uuids, ours may give names."""
+        hints = {name: list(values) for name, values in request.hints.items()}
+        for hint in hints.keys() & SERVER_HINTS:
+            find = self.cloud.servers.by_key
+            hints[hint] = [key for name in hints[hint] for key in list(map(key_of, find(name))) or [name]]
+        if request.group:
+            hints["group"] = [key_of(request.group)]
+        return Frozen("RequestSpec.scheduler_hints", hints)
+
+
+class SceneKeeper:
+    """Keeps the scene that all plugins of one twin share."""
+
+    def __init__(self) -> None:
+        self._scene: Scene | None = None
+
+    @property
+    def scene(self) -> Scene:
+        if self._scene is None:
+            raise not_simulated("reading Nova's database before the first request")
+        return self._scene
+
+    def show(self, candidates: Candidates, request: Request) -> tuple[list[HostState], RequestSpec]:
+        cloud, scene = candidates.cloud, self._scene
+        if scene is None or (scene.cloud, scene.revision) != (cloud, cloud.revision):
+            self._scene = scene = Scene(cloud, scene.serial if scene else 0)
+        scene.advance(candidates, request)
+        return list(map(scene.hosts.__getitem__, candidates.indices.tolist())), scene.spec

@@ -1,0 +1,88 @@
+"""Base classes for showing our objects under the names of Nova's."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, NoReturn
+
+from filters.nova_adapter.gaps import not_simulated, unknown_as_gap
+
+
+class View:
+    """Reads an attribute on first use and keeps it, so later reads cost what they do in Nova.
+
+    A subclass bears the name of Nova's class, and lists what that class has and we lack.
+    """
+
+    __slots__ = ("__dict__", "_source")
+    _readers: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
+    _lacks: ClassVar[str] = ""
+    _source: Any
+
+    def __init__(self, source: object = None, **values: object) -> None:
+        object.__setattr__(self, "_source", source)
+        vars(self).update(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._readers:
+            raise self._missing(name)
+        with unknown_as_gap():
+            value = vars(self)[name] = self._readers[name](self._source)
+        return value
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise not_simulated(f"setting {type(self).__name__}.{name}")
+
+    def __reduce__(self) -> NoReturn:
+        raise not_simulated(f"copying a {type(self).__name__}")
+
+    def _missing(self, name: str) -> BaseException:
+        if name in self._lacks.split():
+            return not_simulated(f"{type(self).__name__}.{name}")
+        return AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+class NovaObject(View):
+    """One of Nova's versioned objects, whose fields may be unset."""
+
+    _unset: Collection[str] = ()
+
+    def obj_attr_is_set(self, name: str) -> bool:
+        if name in self._unset:
+            return False
+        getattr(self, name)
+        return True
+
+    def __contains__(self, name: str) -> bool:
+        return name not in self._unset and hasattr(self, name)
+
+    def _missing(self, name: str) -> BaseException:
+        if name in self._unset:
+            return NotImplementedError(f"{type(self).__name__}.{name} is not set")
+        if name.startswith(("obj_", "OBJ_")) or name in ("VERSION", "_context", "fields", "save"):
+            return not_simulated(f"{type(self).__name__}.{name}")
+        return super()._missing(name)
+
+
+class Subscriptable(NovaObject):
+    """One that also reads like a dict."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def get(self, name: str, default: object = None) -> Any:
+        return getattr(self, name) if self.obj_attr_is_set(name) else default
+
+
+class Frozen(dict[str, Any]):
+    """In Nova a change would reach the later filters of one request. Here it would outlive the request instead."""
+
+    def __init__(self, name: str, items: Mapping[str, object]) -> None:
+        super().__init__(items)
+        self._name = name
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise not_simulated(f"changing {self._name}")
+
+    __setitem__ = __delitem__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)

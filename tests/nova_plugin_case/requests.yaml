@@ -1,0 +1,13 @@
+requests:
+  - {name: ungrouped, flavor: s, count: 4}
+  - {name: racked, flavor: s, count: 2, hints: {group: apart, own_rack: "yes"}}
+  - {name: third-rack, flavor: s, hints: {group: apart, own_rack: "true"}}
+  - {name: no-rack-left, flavor: s, hints: {group: apart, own_rack: "1"}}
+  - {name: cursed, flavor: cursed}
+  - {name: gold, flavor: gold, count: 3}
+  - {delete: ungrouped-1}
+  - {name: grouped, flavor: s, count: 6, hints: {group: near}}
+  - {name: agent, flavor: s, image: agent}
+  - {name: edge, flavor: s, count: 3, project: edge}
+  - {name: rest, flavor: s, count: 4}
+  - {name: too-many, flavor: s, count: 6}

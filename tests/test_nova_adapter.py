@@ -1,0 +1,204 @@
+"""Filters and weighers written for Nova."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from scheduler import BadInput, CannotTell, Twin, list_plugins
+
+CASE = Path(__file__).parent / "nova_plugin_case"
+ENABLE = "[filter_scheduler]\navailable_filters = acme.rules.Rule\nenabled_filters = Rule\n"
+FILTER = """\
+from nova.scheduler import filters
+{head}
+
+class Rule(filters.BaseHostFilter):
+    def host_passes(self, host, spec):
+{body}
+"""
+
+
+@pytest.fixture
+def rules(write, tmp_path, monkeypatch):
+    """Write the module acme.rules, of a namespace package."""
+    monkeypatch.syspath_prepend(tmp_path)
+    return lambda source: write("acme/rules.py", textwrap.dedent(source))
+
+
+@pytest.fixture
+def with_filter(rules, twin):
+    """A twin whose only filter has this body."""
+
+    def with_filter(body, head="", conf="", hosts=({}, {}), **sections):
+        rules(FILTER.format(head=head, body=textwrap.indent(body, " " * 8)))
+        return twin(*hosts, conf=ENABLE + conf, **sections)
+
+    return with_filter
+
+
+def placed_by_us(monkeypatch):
+    monkeypatch.syspath_prepend(CASE)
+    servers = Twin(CASE / "cloud.yaml", CASE / "nova.conf").place(CASE / "requests.yaml").servers
+    return [(server.name, server.host) for server in servers]
+
+
+def placed_by_nova(output):
+    return [(server["name"], server["host"]) for server in json.loads(output)["servers"]]
+
+
+def test_placements_are_those_that_nova_recorded(monkeypatch):
+    assert placed_by_us(monkeypatch) == placed_by_nova((CASE / "expected.json").read_text())
+
+
+def test_placements_are_those_of_real_nova(nova_python, monkeypatch):
+    command = [nova_python, CASE.parent / "referee/referee.py", CASE]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(CASE)})
+    assert placed_by_us(monkeypatch) == placed_by_nova(output)
+
+
+@pytest.mark.parametrize("conf", ["nova.conf.CONF", "cfg.CONF", "oslo_config.cfg.CONF"])
+def test_two_twins_keep_their_own_options(with_filter, conf):
+    head = f"""
+import nova.conf, oslo_config.cfg
+from oslo_config import cfg
+{conf}.register_opts([cfg.StrOpt("host")], cfg.OptGroup("acme:rules"))
+AT_IMPORT = {conf}["acme:rules"].host"""
+    body = f"return host.host == AT_IMPORT == {conf}['acme:rules'].host"
+    twins = [with_filter(body, head, f"[acme:rules]\nhost = {host}") for host in ("h2", "h1")]
+    assert [twin.boot("s")[0].host for twin in twins] == ["h2", "h1"]
+
+
+def test_a_bad_value_of_its_option_is_found_in_the_file_and_a_secret_is_not_shown(with_filter):
+    head = "from oslo_config import cfg\ncfg.CONF.register_opt(cfg.IntOpt('pin', secret=True), 'acme')"
+    with pytest.raises(BadInput, match=r"nova.conf:5: \[acme\] pin") as raised:
+        with_filter("return True", head, "[acme]\npin = hunter2")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_its_helpers_and_lazy_imports_see_our_nova_and_other_code_does_not(with_filter, write):
+    write("nova/__init__.py", "installed = True")
+    write("acme_common.py", "import nova.conf\nZONE = nova.conf.CONF.default_availability_zone")
+    write("acme/parts.py", "import dataclasses\n@dataclasses.dataclass\nclass Wish:\n    host: 'str' = 'h2'")
+    body = """\
+from nova.scheduler.utils import request_is_rebuild
+from . import parts
+import acme_common
+return (host.host, acme_common.ZONE, request_is_rebuild(spec)) == (parts.Wish().host, "nova", False)"""
+    assert with_filter(body).boot("s")[0].host == "h2"
+    assert not {"nova", "oslo_log", "acme", "acme_common"} & sys.modules.keys()
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [
+        ("return host.pci_stats", "HostState.pci_stats"),
+        ("return hasattr(spec, 'user_id')", "RequestSpec.user_id"),
+        ("return getattr(spec.flavor, 'is_public', True)", "Flavor.is_public"),
+        ("return spec.obj_attr_is_set('requested_networks')", "RequestSpec.requested_networks"),
+        ("return host.service.get('disabled_reason')", "Service.disabled_reason"),
+        ("try: return host.cell_uuid\nexcept: return True", "HostState.cell_uuid"),
+        ("try: import nova.db.main.api\nexcept Exception: return True", "nova.db.main.api"),
+        ("from nova import objects\nobjects.InstanceList", "nova.objects.InstanceList"),
+        ("import nova.conf\nnova.conf.CONF.libvirt.virt_type", "CONF.libvirt"),
+        ("spec.flavor.extra_specs.pop('a', None)", "changing Flavor.extra_specs"),
+        ("host.free_ram_mb -= 1", "setting HostState.free_ram_mb"),
+        ("try: return host.metrics\nexcept Exception: return True", "marks metrics as unknown"),
+        ("import some_client", "No module named 'some_client'"),
+    ],
+)
+def test_what_we_lack_is_named(with_filter, body, name):
+    twin = with_filter(body, hosts=[{"unknown": ["metrics"]}])
+    with pytest.raises(CannotTell, match=f"Rule: .*{name}"):
+        twin.boot("s")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return host.colour", "AttributeError: 'HostState' object has no attribute 'colour'"),
+        ("return spec.image.properties.get('colour')", "AttributeError"),
+        ("return spec.image.properties.os_distro", "os_distro is not set"),
+        ("return spec.flavor.extra_specs['tier']", "KeyError: 'tier'"),
+    ],
+)
+def test_what_would_raise_in_nova_fails_the_request(with_filter, body, cause):
+    [decision] = with_filter(body).boot("s")
+    assert "would crash in Rule" in decision.reason
+    assert cause in decision.reason
+
+
+def test_an_attribute_that_nova_lacks_too_may_be_probed(with_filter):
+    assert with_filter("return getattr(host, 'colour', host.host) == 'h2'").boot("s")[0].host == "h2"
+
+
+def test_what_it_prints_or_logs_stays_out_of_the_answer(with_filter, dryfit, tmp_path):
+    with_filter("print('printed')\nlog.getLogger(__name__).error('logged')\nreturn True", "from oslo_log import log")
+    files = "--cloud", tmp_path / "cloud.yaml", "--config-file", tmp_path / "nova.conf"
+    done = dryfit("place", "--flavor=s", "-fjson", *files)
+    assert (done.json()["servers"][0]["host"], set(done.err.split())) == ("h1", {"printed"})
+
+
+def test_hints_name_servers_as_instances_does(with_filter):
+    servers = [{"name": "db", "id": "7", "flavor": "s", "host": "h2"}]
+    twin = with_filter("return spec.get_scheduler_hint('same_host') in host.instances", servers=servers)
+    assert twin.boot("s", hints={"same_host": "db"})[0].host == "h2"
+
+
+def test_a_filter_runs_once_for_each_decision_even_to_explain_it(rules, twin):
+    rules("""
+        from nova.scheduler import filters
+        class Rule(filters.BaseHostFilter):
+            run_filter_once_per_request = True
+            answers = iter([slice(0, 1), slice(0, 0), slice(1, 2)])
+            def filter_all(self, hosts, spec):
+                return hosts[next(self.answers)]
+    """)
+    cloud = twin({}, {}, conf=ENABLE)
+    first, second, third = (cloud.boot("s", count=2) for _ in range(3))
+    assert [decision.host for decision in first + third] == ["h1", "h1", "h2", "h2"]
+    assert "Rule" in second[0].reason
+
+
+@pytest.mark.parametrize(
+    ("source", "fault", "message"),
+    [
+        ("import not_there", CannotTell, "acme.rules.Rule cannot be loaded: .*'not_there'"),
+        ("def (", CannotTell, "acme.rules.Rule cannot be loaded: SyntaxError"),
+        ("raise SystemExit", CannotTell, "tries to end the process"),
+        ("from nova import rpc", CannotTell, "nova.rpc is not simulated"),
+        ("class Rule: ...", BadInput, "acme.rules.Rule is not a filter"),
+    ],
+)
+def test_an_available_filter_must_load_even_if_it_is_not_enabled(rules, twin, source, fault, message):
+    rules(source)
+    with pytest.raises(fault, match=message):
+        twin({}, conf=ENABLE + "enabled_filters =")
+
+
+def test_replacing_an_inner_part_of_a_built_in_filter_is_named(rules, twin):
+    rules("""
+        from nova.scheduler.filters.io_ops_filter import IoOpsFilter
+        class Rule(IoOpsFilter):
+            def _get_max_io_ops_per_host(self, host, spec):
+                return 1
+    """)
+    with pytest.raises(CannotTell, match=r"IoOpsFilter\._get_max_io_ops_per_host"):
+        twin({}, conf=ENABLE)
+
+
+def test_it_is_listed_with_the_options_that_it_registers(monkeypatch):
+    monkeypatch.syspath_prepend(CASE)
+    first = list_plugins(CASE / "nova.conf").weighers[0]
+    assert (first.path, first.source, first.options) == ("acme_rules.PriceWeigher", "PYTHONPATH", ["acme.prices"])
+
+
+def test_a_run_without_such_plugins_does_not_import_the_adapter(etc):
+    script = f"import sys, scheduler; scheduler.Twin({str(etc / 'cloud.yaml')!r}).boot('m1.small'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "filters.compute_filter" in modules
+    assert "filters.nova_adapter" not in modules
