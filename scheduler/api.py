@@ -1,7 +1,8 @@
 """The Python API. The command line is a thin layer over it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -20,9 +21,11 @@ from scheduler.sources.document import Document
 from scheduler.sources.request_list import MAX_SERVERS, Entry, RequestList
 
 if TYPE_CHECKING:
+    from scheduler.listing import Listing
     from scheduler.orchestration import StackOptions, StackResult
+    from scheduler.studies.why.explanation import Explanation
 
-__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "plan"]
+__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "list_plugins", "plan"]
 
 File = str | PathLike[str]
 
@@ -37,6 +40,19 @@ class PlanOptions(TypedDict, total=False):
     project: str
 
 
+class RequestOptions(TypedDict, total=False):
+    """The keys of an entry in a request list."""
+
+    name: str
+    count: int
+    image: str | None
+    project: str
+    availability_zone: str | None
+    boot_from_volume: bool
+    host: str | None
+    hints: dict[str, Any] | None
+
+
 class Twin:
     """A cloud under one configuration. Each call sees what the earlier ones placed; no file changes until `save`."""
 
@@ -44,7 +60,7 @@ class Twin:
         self, cloud: File, config: File | Iterable[File] = (), *, release: str | int | None = None, seed: int = 0
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
-        self.config = Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release)
+        self.config = _config(config, release)
         self.cloud = load_cloud(Path(cloud), self.config.settings())
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed = seed
@@ -52,38 +68,34 @@ class Twin:
 
     def place(self, plan: File, **options: Unpack[PlanOptions]) -> Placed:
         """Place the servers of a template or a request list."""
-        document = Document(Path(plan))
-        if _is_request_list(document, options):
-            servers = run_requests(
-                self.scheduler,
-                document.convert_bulk(RequestList).requests,
-                lambda position: document.where("requests", position),
-                options.get("project", DEFAULT_PROJECT),
-                options.get("default_flavor"),
-            )
-            return self.summarise(Plan(servers))
-        from scheduler.orchestration import create_stack
+        return self.summarise(self._runner(plan, options)(self.scheduler))
 
-        return self.summarise(_as_plan(create_stack(document, _stack_options(options, self._seed), self.scheduler)))
+    def boot(self, flavor: str, **request: Unpack[RequestOptions]) -> list[Decision]:
+        """One request, as `openstack server create` makes it: all of its servers get a host, or none."""
+        entry = _entry(flavor, request)
+        return self.scheduler.boot(entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names())
 
-    def boot(
-        self,
-        flavor: str,
-        *,
-        name: str = "server",
-        count: int = 1,
-        image: str | None = None,
-        project: str = DEFAULT_PROJECT,
-        availability_zone: str | None = None,
-        boot_from_volume: bool = False,
-        host: str | None = None,
-        hints: Mapping[str, object] | None = None,
-    ) -> list[Decision]:
-        """One request, as `openstack server create` makes it: all of its servers are placed, or none."""
-        if not 1 <= count <= MAX_SERVERS:
-            raise BadInput(f"the count must be from 1 to {MAX_SERVERS:,}")
-        entry = Entry(name, flavor, count, image, project, availability_zone, boot_from_volume, host, dict(hints or {}))
-        return self.scheduler.boot(entry.request(self.cloud, None, project), entry.names())
+    def why(
+        self, flavor: str, *, server: str | None = None, about: str | None = None, **request: Unpack[RequestOptions]
+    ) -> "Explanation":
+        """What `boot` would decide for one `server` of the request, and why. `about` asks "why not this host?"."""
+        from scheduler.studies.why.explain import explain
+
+        entry = _entry(flavor, request)
+        names = entry.names()
+        if server is not None and server not in names:
+            raise BadInput(f"the request has no server {server!r}{did_you_mean(server, names[:100])}")
+        made = entry.request(self.cloud, None, DEFAULT_PROJECT)
+        return explain(self.scheduler, made, names, names.index(server) if server else 0, about)
+
+    def why_in(
+        self, plan: File, *, server: str | None = None, about: str | None = None, **options: Unpack[PlanOptions]
+    ) -> "Explanation":
+        """As `why`, for one server of a plan at the moment that it is decided: by default the first not placed."""
+        from scheduler.studies.why.in_plan import explain_in_plan
+
+        run = self._runner(plan, options)
+        return explain_in_plan(self.scheduler, lambda scheduler: run(scheduler).servers, server, about)
 
     def delete(self, server: str) -> None:
         """Remove a server, by name or id."""
@@ -102,6 +114,16 @@ class Twin:
         }
         return Placed(*msgspec.structs.astuple(plan), hosts, self.scheduler.notes())  # type: ignore[call-arg]
 
+    def _runner(self, plan: File, options: PlanOptions) -> Callable[[Scheduler], Plan]:
+        document = Document(Path(plan))
+        if _is_request_list(document, options):
+            entries, where = document.convert_bulk(RequestList).requests, partial(document.where, "requests")
+            project, default_flavor = options.get("project", DEFAULT_PROJECT), options.get("default_flavor")
+            return lambda scheduler: Plan(run_requests(scheduler, entries, where, project, default_flavor))
+        from scheduler.orchestration import create_stack
+
+        return lambda scheduler: _as_plan(create_stack(document, _stack_options(options, self._seed), scheduler))
+
 
 def plan(path: File, twin: Twin | None = None, *, seed: int = 0, **options: Unpack[PlanOptions]) -> Plan:
     """What a template or a request list creates, and in what order. Needs no cloud, and changes none."""
@@ -118,6 +140,24 @@ def plan(path: File, twin: Twin | None = None, *, seed: int = 0, **options: Unpa
             raise error.at(document.where("requests", position)) from None
         servers += [Decision(name, flavor, None) for name in entry.names()] if flavor else []
     return Plan(servers)
+
+
+def list_plugins(config: File | Iterable[File] = (), *, release: str | int | None = None) -> "Listing":
+    """The filters, weighers and resource types that are installed, and those that `config` enables."""
+    from scheduler.listing import listing
+
+    return listing(_config(config, release))
+
+
+def _config(config: File | Iterable[File], release: str | int | None) -> Config:
+    return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release)
+
+
+def _entry(flavor: str, request: RequestOptions) -> Entry:
+    entry = Entry(flavor=flavor, **request)
+    if not 1 <= entry.count <= MAX_SERVERS:
+        raise BadInput(f"the count must be from 1 to {MAX_SERVERS:,}")
+    return entry
 
 
 def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
