@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from scheduler.cli import place, plan
+from scheduler.cli import place, plan, plugins, why
 from scheduler.errors import DryfitError, printable
 
-COMMANDS = (place, plan)
+COMMANDS = (place, plan, why, plugins)
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 

@@ -34,6 +34,10 @@ def add_command(
 def add_cloud(parser: argparse.ArgumentParser, required: bool = True) -> None:
     group = parser.add_argument_group("the cloud")
     group.add_argument("--cloud", type=Path, required=required, metavar="FILE", help="hosts, flavors and servers")
+    add_config(group)
+
+
+def add_config(group: argparse._ActionsContainer) -> None:
     layered: dict[str, Any] = {"type": Path, "action": "append", "dest": "config", "default": []}
     group.add_argument("--config-file", **layered, metavar="FILE", help="a nova.conf; repeat it, and later ones win")
     group.add_argument("--config-dir", **layered, metavar="DIR", help="every *.conf in it, in alphabetical order")
@@ -58,7 +62,7 @@ def add_request(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--name", help="default: server")
     group.add_argument("--image", metavar="I", help="a name or an id")
     group.add_argument("--availability-zone", metavar="Z", help="ZONE, or ZONE:HOST to force a host")
-    group.add_argument("--host", help="a requested host; filters still apply")
+    group.add_argument("--requested-host", metavar="H", help="only this host; filters still apply")
     group.add_argument("--boot-from-volume", action="store_true", default=None, help="take no root disk from the host")
     group.add_argument("--hint", action="append", metavar="K=V", help="a scheduler hint, such as group=web; repeatable")
 
@@ -71,7 +75,7 @@ def twin(options: argparse.Namespace) -> "Twin":
 
 def request(options: argparse.Namespace) -> dict[str, Any] | None:
     """The arguments for `Twin.boot`, or None if the question is about a plan."""
-    names = ["flavor", "count", "name", "image", "availability_zone", "host", "boot_from_volume", "hint"]
+    names = ["flavor", "count", "name", "image", "availability_zone", "requested_host", "boot_from_volume", "hint"]
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
     if options.plan:
         if given:
@@ -81,6 +85,7 @@ def request(options: argparse.Namespace) -> dict[str, Any] | None:
         raise BadInput("give a plan, or a request with --flavor")
     if options.environment or options.parameter or options.parameter_file:
         raise BadInput("environments and parameters need a template")
+    given["host"] = given.pop("requested_host", None)
     given["hints"] = _pairs("--hint", given.pop("hint", []))
     return given | ({"project": options.project} if options.project else {})
 

@@ -1,6 +1,6 @@
 """Plugins by name, through stevedore, which would otherwise log a broken one and carry on."""
 
-from importlib.metadata import EntryPoint
+from importlib.metadata import EntryPoint, entry_points
 from typing import NoReturn
 
 from stevedore import NamedExtensionManager
@@ -16,6 +16,11 @@ def installed(namespace: str) -> dict[str, EntryPoint]:
 
 def names(namespace: str) -> list[str]:
     return sorted(installed(namespace))
+
+
+def distributions(namespace: str) -> dict[str, str]:
+    """Which one installed each plugin. Stevedore's cache does not keep this."""
+    return {each.name: each.dist.name if each.dist else "" for each in entry_points(group=namespace)}
 
 
 def load(namespace: str, name: str) -> object:

@@ -21,6 +21,7 @@ def as_csv(rows: Iterable[object], columns: Sequence[str]) -> str:
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
+    value = " ".join(value) if isinstance(value, list) else value
     if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"
     return value

@@ -1,0 +1,34 @@
+"""`dryfit plugins`"""
+
+from argparse import Namespace
+
+from scheduler.cli import arguments, output
+from scheduler.errors import CannotTell
+
+EXAMPLES = """\
+  dryfit plugins --config-file nova.conf
+  dryfit plugins --release zed -f json"""
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(commands, "plugins", "Which plugins are installed, and which run?", EXAMPLES, run)
+    arguments.add_config(parser)
+
+
+def run(options: Namespace) -> int:
+    from scheduler.api import list_plugins
+    from scheduler.listing import Listed
+    from scheduler.report import data
+
+    result = list_plugins(options.config, release=options.release)
+
+    if options.format == "json":
+        output.write(data.as_json(result))
+    elif options.format == "csv":
+        output.write(data.as_csv([*result.filters, *result.weighers, *result.resources], Listed.__struct_fields__))
+    else:
+        from scheduler.report.plugins import show_plugins
+
+        output.write_page(show_plugins, result)
+    cannot_run = any(rule.enabled and rule.broken for rule in (*result.filters, *result.weighers))
+    return CannotTell.exit_status if cannot_run else 0

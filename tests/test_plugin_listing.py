@@ -1,0 +1,50 @@
+import csv
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from scheduler import list_plugins
+from scheduler.report.plugins import reference_page
+
+
+def test_enabled_plugins_come_first_in_their_order(dryfit, write):
+    conf = write("nova.conf", "[filter_scheduler]\nenabled_filters = JsonFilter,ComputeFilter")
+    filters = dryfit("plugins", "--config-file", conf, "-f", "json").json()["filters"]
+    assert [(rule["name"], rule["order"]) for rule in filters[:2]] == [("JsonFilter", 1), ("ComputeFilter", 2)]
+    assert not any(rule["enabled"] for rule in filters[2:])
+    assert (filters[0]["hints"], filters[0]["source"]) == (["query"], "dryfit")
+
+
+def test_csv_has_a_row_for_every_kind(dryfit):
+    rows = {row["name"]: row for row in csv.DictReader(io.StringIO(dryfit("plugins", "-f", "csv").out))}
+    assert [rows[name]["kind"] for name in ("IoOpsFilter", "OS::Nova::Server")] == ["filter", "resource"]
+    assert rows["MetricsWeigher"]["options"].startswith("metrics.weight_multiplier metrics.weight_setting")
+
+
+def test_a_release_lists_its_own_plugins(dryfit):
+    assert "AvailabilityZoneFilter" in dryfit("plugins", "--release", "zed").out
+    assert "AvailabilityZoneFilter" not in dryfit("plugins").out
+
+
+def test_a_broken_plugin_is_shown_and_fails_only_a_configuration_that_enables_it(write, tmp_path):
+    write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
+    write("site/acme-1.dist-info/entry_points.txt", "[dryfit.filters]\nRack = not_there:Rack\n")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    for enabled, status in ("", 0), ("Rack", 3):
+        conf = write("nova.conf", f"[filter_scheduler]\nenabled_filters = {enabled}")
+        command = [sys.executable, "-m", "scheduler.cli", "plugins", "--config-file", conf]
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
+        assert done.returncode == status
+        assert "Rack (broken)" in done.stdout
+        assert "No module named 'not_there'" in " ".join(done.stdout.split())
+
+
+def test_the_reference_page_is_current():
+    page = Path(__file__).parents[1] / "docs/plugin-reference.md"
+    assert page.read_text() == reference_page(list_plugins()), "the page says how to renew it"
+
+
+if __name__ == "__main__":
+    print(reference_page(list_plugins()), end="")
