@@ -1,5 +1,4 @@
 import copy
-import json
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from hypothesis import strategies as st
 from scheduler import Twin
 from scheduler.engine.scheduler import Scheduler
 from scheduler.sources.cloud_file import describe
+from scheduler.testing import strategies, twin_of
 
 FILTERS = (
     "ComputeFilter,ComputeCapabilitiesFilter,ServerGroupAntiAffinityFilter,ServerGroupAffinityFilter,"
@@ -17,23 +17,9 @@ FILTERS = (
 POLICIES = ["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 pick = st.sampled_from
 
-hosts = st.fixed_dictionaries(
-    {"vcpus": pick([2, 4, 8]), "memory_mb": pick([4096, 8192]), "disk_gb": pick([40, 100])},
-    optional={
-        "cpu_allocation_ratio": pick([1.0, 1.5]),
-        "ram_allocation_ratio": pick([0.9, 1.5]),
-        "reserved_host_disk_mb": pick([1500]),
-        "hypervisor_version": pick([6002000, 9000000]),
-        "state": pick(["up", "up", "up", "down"]),
-    },
-)
-flavors = st.fixed_dictionaries(
-    {"vcpus": pick([1, 2, 3]), "ram": pick([512, 2048, 3000]), "disk": pick([0, 10, 30])},
-    optional={
-        "swap": pick([512, 1536]),
-        "ephemeral": pick([5]),
-        "extra_specs": pick([{"tier": "010"}, {"capabilities:free_ram_mb": ">= 3000"}, {"num_instances": "<= 1"}]),
-    },
+hosts = strategies.hosts()
+flavors = strategies.flavors(
+    extra_specs=pick([{}, {}, {"tier": "010"}, {"capabilities:free_ram_mb": ">= 3000"}, {"num_instances": "<= 1"}])
 )
 boots = st.fixed_dictionaries(
     {"flavor": pick(["f0", "f1", "f2"])},
@@ -67,13 +53,6 @@ def setups(draw):
     return cloud, conf
 
 
-def twin_of(setup):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cloud.json").write_text(json.dumps(setup[0]))
-        Path(folder, "nova.conf").write_text(setup[1])
-        return Twin(Path(folder, "cloud.json"), Path(folder, "nova.conf"))
-
-
 def take(twin, step):
     """Boot, or delete the nth server. Names repeat, as they may in Nova."""
     if isinstance(step, dict):
@@ -93,7 +72,7 @@ def state(twin):
 
 @given(setups(), steps)
 def test_no_host_goes_over_capacity(setup, steps):
-    twin = twin_of(setup)
+    twin = twin_of(*setup)
     for step in steps:
         take(twin, step)
         for host, given_as in zip(twin.cloud.hosts, setup[0]["hosts"], strict=True):
@@ -109,7 +88,7 @@ def test_no_host_goes_over_capacity(setup, steps):
 
 @given(setups(), steps, boots)
 def test_a_delete_undoes_a_boot_and_a_refusal_changes_nothing(setup, steps, boot):
-    twin = twin_of(setup)
+    twin = twin_of(*setup)
     for step in steps:
         before = state(twin)
         decisions = take(twin, step)
@@ -126,7 +105,7 @@ def test_a_delete_undoes_a_boot_and_a_refusal_changes_nothing(setup, steps, boot
 
 @given(setups(), steps, pick(["saved.yaml", "saved.json"]))
 def test_a_saved_cloud_loads_equal(setup, steps, name):
-    twin = twin_of(setup)
+    twin = twin_of(*setup)
     for step in steps:
         take(twin, step)
     with tempfile.TemporaryDirectory() as folder:
@@ -136,7 +115,7 @@ def test_a_saved_cloud_loads_equal(setup, steps, name):
 
 @given(setups(), steps)
 def test_cached_and_uncached_decisions_agree(setup, steps):
-    cached, uncached = twin_of(setup), twin_of(setup)
+    cached, uncached = twin_of(*setup), twin_of(*setup)
     for step in steps:
         uncached.scheduler = Scheduler(uncached.cloud, uncached.config)
         assert take(cached, step) == take(uncached, step)

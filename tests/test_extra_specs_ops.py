@@ -6,11 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filters.extra_specs_ops import OPERATORS, Unmatchable, match
-
-words = st.text("abAB1.,-<>=", min_size=1, max_size=3)
-numbers = st.one_of(st.integers(-5, 5), st.floats(allow_nan=False)).map(str)
-values = st.one_of(words, numbers, st.text(max_size=6))
+from filters.extra_specs_ops import Unmatchable, match
+from scheduler.testing.strategies import numbers, requirements, tokens, values, words
 
 
 @pytest.mark.parametrize(
@@ -77,16 +74,6 @@ def novas_match(nova_python):
             return json.loads(nova.stdout.readline())
 
         yield ask
-
-
-tokens = st.one_of(st.sampled_from([*OPERATORS, "nan", "1_0", "a", "1"]), values)
-spaces = st.sampled_from([" ", " ", " ", "", "\t", "\u00a0 "])
-requirements = st.one_of(
-    st.text(),
-    st.tuples(st.sampled_from(OPERATORS), st.lists(st.tuples(spaces, tokens).map("".join), max_size=5)).map(
-        lambda parts: parts[0] + "".join(parts[1])
-    ),
-)
 
 
 @settings(max_examples=3000)
