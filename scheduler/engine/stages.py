@@ -114,7 +114,7 @@ class _VerdictStage(Stage):
     def _tally(self, hosts: Candidates) -> Iterable[tuple[int, HostState, Requirement]]:
         """For each kind of failure: how many hosts have it, the first of them, and its failed requirement."""
         _, firsts, counts = np.unique(self._verdicts.take(hosts.indices), return_index=True, return_counts=True)
-        for index, count in zip(hosts.indices[firsts].tolist(), counts.tolist(), strict=True):
+        for index, count in sorted(zip(hosts.indices[firsts].tolist(), counts.tolist(), strict=True)):
             host = self._cloud.hosts[index]
             if failure := self._first_failure(host):
                 yield count, host, failure
