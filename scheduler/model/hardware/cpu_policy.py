@@ -29,7 +29,9 @@ def stated_policy(specs: Specs) -> str | None:
 
 def stated_thread_policy(specs: Specs) -> str | None:
     own, images = specs.both("hw:cpu_thread_policy")
-    return own if own == "prefer" else specs.agreed("hw:cpu_thread_policy") if own else images
+    if images and own not in (None, "prefer", images):
+        raise specs.conflict("hw:cpu_thread_policy")
+    return images if own is None else own
 
 
 def cpu_policy(specs: Specs) -> CpuPolicy:
@@ -55,7 +57,7 @@ def cpu_policy(specs: Specs) -> CpuPolicy:
         }
         if setting := next((setting for setting, asked in needs_pinning.items() if asked), None):
             raise Refusal(f"{setting} needs hw:cpu_policy=dedicated or mixed")
-        return CpuPolicy(frozenset(), None, False)
+        return CpuPolicy(frozenset(), threads, False)
     return CpuPolicy(everything if policy == "dedicated" else masked or realtime, threads, emulator == "isolate")
 
 

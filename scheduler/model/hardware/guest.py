@@ -43,12 +43,19 @@ def guest_topology(specs: Specs) -> Guest:
     if flavor.vcpus > cpu_sets.MAX_CPU:
         return Guest()  # no host has so many, and Placement will say so
     policy, nodes, page_size = cpu_policy(specs), _node_count(specs), _page_size(specs)
-    if specs.switch("hw:locked_memory") and not page_size:
+    # Nova parses an image's layout even where it has no use for it.
+    for text in _numbered(specs.image, "hw_numa_cpus"):
+        parse_cpus("hw_numa_cpus", text)
+    for text in _numbered(specs.image, "hw_numa_mem"):
+        whole_number("hw_numa_mem", text)
+    if specs.switch("hw:locked_memory") and not specs.of_flavor("hw:mem_page_size"):
         raise Refusal("hw:locked_memory needs hw:mem_page_size")
-    if not (nodes or page_size or policy.dedicated or (specs.of_flavor("hw:pmem") or "").strip(", ")):
+    if not (nodes or page_size is not None or policy.dedicated or (specs.of_flavor("hw:pmem") or "").strip(", ")):
         return Guest()
+    if policy.threads == "":
+        raise Refusal("hw:cpu_thread_policy is empty")
     cells = tuple(
-        GuestCell(number, memory_mb, len(cpus - policy.dedicated), len(cpus & policy.dedicated), page_size)
+        GuestCell(number, memory_mb, len(cpus - policy.dedicated), len(cpus & policy.dedicated), page_size or None)
         for number, (cpus, memory_mb) in enumerate(_layout(specs, nodes or 1))
     )
     return Guest(cells, policy.threads, policy.isolate_emulator)
@@ -74,11 +81,11 @@ def _page_size(specs: Specs) -> PageSize:
         return text or None
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text) or None
-    parts = re.fullmatch(r"([0-9]{0,18}\.?[0-9]{1,18})(?:([KMGT])i?)?(B|bit|b)", text)
+    parts = re.fullmatch(r"([0-9]{0,18}\.?[0-9]{1,18})(?:([KMGTPEZY])i?)?(B|bit|b)", text)
     if not parts:
         raise Refusal(f"hw:mem_page_size={text!r} is not small, large, any, a number of KiB or a size such as 2MB")
-    size = float(parts[1]) * 1024 ** "_KMGT".index(parts[2] or "_") / (1 if parts[3] == "B" else 8)
-    return int(size / 1024) or None
+    size = float(parts[1]) * 1024 ** "_KMGTPEZY".index(parts[2] or "_") / (1 if parts[3] == "B" else 8)
+    return int(size / 1024) if size else None  # less than 1 KiB asks for a NUMA topology, but for no page size
 
 
 def _layout(specs: Specs, nodes: int) -> list[tuple[frozenset[int], int]]:
@@ -101,11 +108,12 @@ def _layout(specs: Specs, nodes: int) -> list[tuple[frozenset[int], int]]:
 
 
 def _by_cell(specs: Specs, name: str) -> list[str]:
-    def numbered(values: Mapping[str, str], prefix: str) -> list[str]:
-        keys = itertools.takewhile(values.__contains__, (f"{prefix}.{number}" for number in itertools.count()))
-        return [values[key] for key in keys]
-
-    own, images = numbered(specs.flavor.extra_specs, f"hw:{name}"), numbered(specs.image, f"hw_{name}")
+    own, images = _numbered(specs.flavor.extra_specs, f"hw:{name}"), _numbered(specs.image, f"hw_{name}")
     if own and images:
         raise specs.conflict(f"hw:{name}.0")
     return own or images
+
+
+def _numbered(values: Mapping[str, str], prefix: str) -> list[str]:
+    keys = itertools.takewhile(values.__contains__, (f"{prefix}.{number}" for number in itertools.count()))
+    return [values[key] for key in keys]

@@ -55,6 +55,8 @@ class CellClaim(Record, frozen=True):
 
     def __post_init__(self) -> None:
         cpu_sets.parse(self.pinned_cpus)
+        if self.memory_mb * 1024 % self.page_size:
+            raise ValueError(f"{self.memory_mb} MB is not a whole number of pages of {self.page_size} KiB")
 
 
 class DeviceClaim(Record, frozen=True):
