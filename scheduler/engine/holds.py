@@ -49,8 +49,20 @@ class Holds(Stage):
         pipeline.pool.cloud.count(host, pipeline.request, footprint, 1)
         self._held.append((host, footprint))
         if allocation:
-            self._claimable[slot] = allocation.fits(host)
+            self._claimable[slot] = allocation.fits(host) and self._has_devices_again(host, footprint)
         return allocation
+
+    def _has_devices_again(self, host: HostState, footprint: Footprint) -> bool:
+        """A candidate names its devices too, but a filter that looks at devices drops the candidates that are spent."""
+        pipeline, hardware = self.pipeline, host.hardware
+        if not footprint.claim or not any(request.in_placement for request in self.guest.devices):
+            return True
+        if (pipeline.limits_nodes and self.guest.cells) or any(s.name == "PciPassthroughFilter" for s in pipeline.live):
+            return True
+        return all(
+            hardware.pools[each.pool].device_type == "type-VF" and hardware.free_devices[each.pool] >= each.count
+            for each in footprint.claim.devices
+        )
 
     def _with_hardware(self, host: HostState, footprint: Footprint) -> Footprint:
         fit = host.fit(self.guest, self.pipeline.limits_nodes)

@@ -6,6 +6,8 @@ from scheduler.model.catalog import Amount, Name, Ratio, Record
 
 Demand = tuple[tuple[str, int], ...]  # resource classes and amounts
 
+SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
+
 
 class Inventory(Record, frozen=True):
     """Placement's record of one resource class."""
@@ -58,8 +60,9 @@ class OtherProvider(Provider):
     def __init__(self, record: ChildProvider | SharedProvider) -> None:
         super().__init__(record.name, record.resources)
         self.record = record
-        self.traits = frozenset(record.traits)
-        self.aggregates = frozenset(record.aggregates if isinstance(record, SharedProvider) else ())
+        self.traits, self.aggregates = frozenset(record.traits), frozenset[str]()
+        if isinstance(record, SharedProvider):
+            self.traits, self.aggregates = self.traits | {SHARING_TRAIT}, frozenset(record.aggregates)
 
 
 class Share(NamedTuple):
