@@ -12,7 +12,12 @@ class AggregateMultiTenancyIsolation(StaticFilter[str]):
         return request.project
 
     def check(self, profile: Profile, project: str) -> Checks:
-        allowed = {owner for key, owners in profile.metadata.items() if key.startswith(KEY) for owner in owners}
+        keys = (
+            [key for key in profile.metadata if key.startswith(KEY)]
+            if self.release.has("suffixed_tenant_keys")
+            else [KEY]
+        )
+        allowed = {owner for key in keys for owner in profile.metadata.get(key, ())}
         yield require(
             not allowed or project in allowed,
             "reserved-for-projects",

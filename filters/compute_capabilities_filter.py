@@ -15,7 +15,7 @@ class ComputeCapabilitiesFilter(HostFilter[Specs]):
 
     def wants(self, request: Request) -> Specs | None:
         specs = dict(request.flavor.extra_specs)
-        if "hw:maxphysaddr_bits" in specs:
+        if "hw:maxphysaddr_bits" in specs and self.release.has("maxphysaddr"):
             specs["capabilities:cpu_info:maxphysaddr:bits"] = f">= {specs['hw:maxphysaddr_bits']}"
         return (
             tuple(

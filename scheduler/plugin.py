@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from numpy.typing import ArrayLike
 from oslo_config import cfg
 
-from scheduler.conf.releases import find_release
 from scheduler.errors import CannotTell, Crash
 from scheduler.model import image_properties
 from scheduler.model.candidates import Candidates, Mask
@@ -23,6 +22,7 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.guest import Guest
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState, Profile
+from scheduler.model.releases import find_release
 from scheduler.model.request import Request
 from scheduler.model.server import Server
 

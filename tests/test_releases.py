@@ -8,9 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from scheduler.model.releases import DIFFERENCES, NEWEST, RELEASES, find_release, removed_in
 
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
-from scheduler.conf.releases import DIFFERENCES, NEWEST, RELEASES, find_release, removed_in
 from scheduler.errors import BadInput
 
 OLD_PYTHONS = [path for path in os.environ.get("OLD_NOVA_PYTHONS", "").split(":") if path]

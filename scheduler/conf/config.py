@@ -10,8 +10,8 @@ from oslo_config import cfg
 
 from scheduler.conf.lines import Line, read_lines
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
-from scheduler.conf.releases import find_release
 from scheduler.errors import BadInput, CannotTell, did_you_mean
+from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
 LOG = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ class Config:
             pci_aliases=tuple(conf.pci.alias),
             ask_placement_for_pci=conf.filter_scheduler.pci_in_placement,
             report_pci_to_placement=conf.pci.report_in_placement,
-            release_has=self.release.has,
+            release=self.release,
         )
 
     def warn_of_unknown_options(self) -> None:

@@ -2,8 +2,8 @@
 
 from oslo_config import cfg
 
-from scheduler.conf.releases import NEWEST
 from scheduler.model.image_properties import ARCHITECTURES
+from scheduler.model.releases import NEWEST
 
 ALL_FILTERS = "nova.scheduler.filters.all_filters"
 ALL_WEIGHERS = "nova.scheduler.weights.all_weighers"
@@ -111,7 +111,13 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.FloatOpt("weight_of_unavailable", default=-10000.0, help="Otherwise, the raw weight of such a host."),
     ],
     "pci": [
-        cfg.MultiStrOpt("alias", default=[], help="A kind of device as JSON, for flavors to name. Repeat for each."),
+        cfg.MultiStrOpt(
+            "alias",
+            default=[],
+            deprecated_name="pci_alias",
+            deprecated_group="DEFAULT",
+            help="A kind of device as JSON, for flavors to name. Repeat for each.",
+        ),
         _switch("report_in_placement", "Computes report their PCI devices to Placement."),
     ],
     "compute": [

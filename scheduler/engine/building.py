@@ -13,6 +13,7 @@ from scheduler.errors import CannotTell
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.hardware.devices import choose_devices
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.hardware.records import Claim
 from scheduler.model.host import HostState
@@ -63,17 +64,21 @@ class Builder:
             else:
                 footprint = replace(request.running.with_allocation(selection.allocation), claim=claim)
                 decision = self.start(name, selection, request, footprint)
-            decision.claim_refused_by = tuple(build.refusals)
+            decision.claim_refused_by = {host: misfit.message for host, misfit in build.refusals.items()}
             decisions[build.position] = decision
         return [decisions[position] for position in range(len(names))]
 
     def _claim(self, pipeline: Pipeline, host: HostState) -> Claim | Misfit | None:
         try:
-            fit = host.fit(pipeline.request.guest, pipeline.limits_nodes)
+            fit = host.fit(pipeline.request.guest, pipeline.limits_nodes, at_compute=True)
         except CannotTell as error:
             raise error.at(f"the claim on {host.name}") from None
         if isinstance(fit, Misfit):
             return fit
+        # The compute also tries the devices without regard to nodes, where one alias may take what the next needs.
+        wanted = pipeline.request.guest.devices
+        if len(wanted) > 1 and isinstance(devices := choose_devices(host.hardware, wanted), Misfit):
+            return devices
         if error_text := host.hardware.refuses(fit.claim):
             return Misfit("numa-stale-pinning", f"Nova's fitting keeps the pins of another node: {error_text}")
         return self._against_group(pipeline.request, host) or (fit.claim if fit.claim != Claim() else None)
@@ -91,7 +96,8 @@ class Builder:
 
     def _turn_away(self, host: HostState, misfit: Misfit, build: _Build) -> None:
         build.refusals[host.name], build.selection = misfit, None
-        if self._counts_failures and misfit.code != GROUP_POLICY:
+        is_excused = misfit.code == GROUP_POLICY and self._cloud.settings.release.has("group_violation_is_no_failure")
+        if self._counts_failures and not is_excused:
             self._cloud.set_failed_builds(host, host.failed_builds + 1)
 
 

@@ -12,8 +12,8 @@ from scheduler.engine.stages import Stage
 from scheduler.engine.table import Table
 from scheduler.errors import CannotTell, Refusal
 from scheduler.model.allocation import Reach
-from scheduler.model.cloud import Cloud
-from scheduler.model.hardware.aliases import as_placement_knows
+from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.model.hardware.aliases import InPlacement, as_provider
 from scheduler.model.names import is_standard_trait
 from scheduler.model.query import Query
 
@@ -28,19 +28,20 @@ class CandidateStages:
         self._cloud, self._table, self._parts = cloud, table, parts
         self._limit: int = conf.scheduler.max_placement_results
         self._isolated = prefilters.IsolatedAggregates(conf, cloud)
-        self._by_aggregate: Rules = [
-            prefilters.TenantAggregates(conf, cloud),
-            prefilters.InZone(conf, cloud),
-            self._isolated,
-        ]
+        self._tenant, self._zone = prefilters.TenantAggregates(conf, cloud), prefilters.InZone(conf, cloud)
+        self._by_aggregate: Rules = [self._tenant, self._zone, self._isolated]
         self._by_root: Rules = [prefilters.Enabled(conf, cloud), prefilters.RootTraits(conf, cloud)]
         self._group_traits = prefilters.GroupTraits(conf, cloud)
         self._others = [*cloud.shared_providers, *(child for host in cloud.hosts for child in host.children)]
         self._held_by_others = {name for provider in self._others for name in provider.inventories}
 
     def reach(self, admitted: Admitted) -> Reach:
-        closed = self._isolated.wants(admitted.request) or ()
-        return Reach(not admitted.destination, frozenset(name for name, _ in closed))
+        request, aggregates = admitted.request, self._cloud.aggregates.values()
+        closed = self._isolated.wants(request) or ()
+        within = [tenant[1]] if (tenant := self._tenant.wants(request)) else []
+        if zone := self._zone.wants(request):
+            within.append(frozenset(each.name for each in aggregates if each.metadata.get(ZONE_KEY) == zone))
+        return Reach(not admitted.destination, frozenset(name for name, _ in closed), tuple(within))
 
     def of(self, admitted: Admitted) -> Iterator[Stage]:
         """Exactly one of them is a `Room`."""
@@ -92,9 +93,13 @@ class CandidateStages:
     @cached_property
     def _custom_traits(self) -> set[str]:
         holders = [profile.traits for profile in self._cloud.profiles] + [other.traits for other in self._others]
-        return set(self._cloud.custom_traits).union(*holders)
+        return set(self._cloud.custom_traits).union(*holders, *(device.traits for device in self._devices))
 
     @cached_property
     def _device_classes(self) -> set[str]:
+        return {device.resource_class for device in self._devices}
+
+    @cached_property
+    def _devices(self) -> set[InPlacement]:
         hosts = self._cloud.hosts if self._cloud.settings.report_pci_to_placement else []
-        return {as_placement_knows(pool, ()).resource_class for host in hosts for pool in host.hardware.pools}
+        return {as_provider(pool) for host in hosts for pool in host.hardware.pools}

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from scheduler.conf.config import Config
 from scheduler.conf.options import ALL_FILTERS, ALL_WEIGHERS
-from scheduler.conf.releases import Release, removed_in
 from scheduler.engine import entry_points
 from scheduler.errors import BadInput, CannotTell, DryfitError, did_you_mean
+from scheduler.model.releases import Release, removed_in
 from scheduler.plugin import Filter, Plugin, Weigher
 
 FILTERS, WEIGHERS, ADAPTERS = "dryfit.filters", "dryfit.weighers", "dryfit.adapters"

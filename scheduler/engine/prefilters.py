@@ -166,6 +166,7 @@ class RootTraits(_Traits):
                 f"{prefix}_{value.replace('-', '_').upper()}": f"image_metadata_prefilter, for the image's {key},"
                 for key, prefix in IMAGE_TRAIT_PREFIXES.items()
                 if (value := request.image_properties.get(key))
+                and ("architecture" not in key or self.release.has("architecture_prefilter"))
             }
             if all(map(is_standard_trait, traits)):
                 yield from traits.items()
@@ -180,7 +181,7 @@ class RootTraits(_Traits):
                 yield f"COMPUTE_EPHEMERAL_ENCRYPTION_{kind.upper()}", "hw:ephemeral_encryption_format"
         if specs.agreed("hw:sound_model") == "virtio":
             yield "COMPUTE_SOUND_MODEL_VIRTIO", "hw:sound_model"
-        if specs.agreed("hw:tpm_version"):
+        if specs.agreed("hw:tpm_version") and self.release.has("tpm_secret_security_filter"):
             security = specs.of_flavor("hw:tpm_secret_security") or "user"
             if security not in ("user", "host", "deployment"):
                 raise Refusal(f"No valid host: hw:tpm_secret_security={security!r} is not user, host or deployment.")

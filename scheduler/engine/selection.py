@@ -25,6 +25,7 @@ class Selection(Struct, gc=False):
     allocation: Allocation | None = None  # None in a plain pipeline
 
 
+NO_VALID_HOST = "no-valid-host"
 Witness = Callable[[Holds], None]  # is called before each server after the first, with the earlier ones held
 
 
@@ -48,7 +49,7 @@ class Selector:
             passed[stage] = passes = stage.passes(pool, alive)
             alive = passes if alive is pool.everyone else alive & passes
         if not _any(alive):
-            raise Refusal(_reason(pipeline, passed))
+            raise Refusal(_reason(pipeline, passed), NO_VALID_HOST)
         weights = weighing.weigh(pool, alive, pipeline.weighers)
         slot, tied = self._pick(weights, alive, alive)
         if count > 1:
@@ -84,7 +85,7 @@ class Selector:
             passed[pipeline.room] = has_room = pipeline.room.passes(pool, alive)
             passed[holds] = holds.passes(pool, alive)
             if not _any(usable := alive & has_room & passed[holds]):
-                raise Refusal(_reason(pipeline, passed, fitted=(len(selections), count)))
+                raise Refusal(_reason(pipeline, passed, fitted=(len(selections), count)), NO_VALID_HOST)
             pick = self._pick(weighing.weigh(pool, alive, pipeline.weighers), alive, usable)
         if not _any(alive):
             return selections, []

@@ -83,7 +83,7 @@ class Table:
         separate: dict[Term, Floats] = {}
         self._constants: list[tuple[Reader, float]] = []
         for term, weigh in self._readers.items() if hosts else ():
-            values = np.array([_or_nan(weigh, host) for host in hosts])
+            values = np.array([weigh_or_nan(weigh, host) for host in hosts])
             plain = term.multipliers is None and not np.isnan(values).any()
             if plain and not term.multiplier:
                 continue
@@ -109,7 +109,7 @@ def _reader(weigher: HostWeigher) -> Reader:
     return weigher.weigh if ceiling is None else lambda host: min(weigher.weigh(host), ceiling)
 
 
-def _or_nan(weigh: Reader, host: HostState) -> float:
+def weigh_or_nan(weigh: Reader, host: HostState) -> float:
     """A weigher's exception matters only if this host is ever weighed; it is raised again then."""
     try:
         return float(weigh(host))

@@ -8,8 +8,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from scheduler.errors import CannotTell
-from scheduler.model.hardware.aliases import as_placement_knows
+from scheduler.model.hardware.aliases import as_provider
 from scheduler.model.hardware.misfit import Misfit
+from scheduler.model.hardware.spreads import spreads
 from scheduler.model.host import HostState
 from scheduler.model.providers import Allocation, Demand, OtherProvider, Provider, Share
 from scheduler.model.query import Group, Query
@@ -22,7 +23,7 @@ class Offer(NamedTuple):
 
     traits: frozenset[str]
     room: Demand
-    barred: bool = False  # to the unnumbered group
+    barred: str = ""  # why the unnumbered group may not use it
     is_device: bool = False
 
 
@@ -36,6 +37,18 @@ class Reach(NamedTuple):
 
     shared: bool = True  # not when a host is requested
     barred: frozenset[str] = frozenset()  # aggregates
+    within: tuple[frozenset[str], ...] = ()  # the provider itself must be in an aggregate of each set
+
+    def bars(self, provider: OtherProvider) -> str:
+        if not self.shared:
+            cause = "is out of reach when a host is requested"
+        elif closed := self.barred & provider.aggregates:
+            cause = f"is in the isolated aggregate {min(closed)!r}"
+        elif outside := next(filter(provider.aggregates.isdisjoint, self.within), None):
+            cause = f"is not itself in aggregate {min(outside)!r}, to which the request is held"
+        else:
+            return ""
+        return f"the shared provider {provider.name!r} {cause}"
 
 
 class Search:
@@ -70,18 +83,15 @@ class Search:
     def _offers(self, host: HostState, empty: bool) -> tuple[Offer, ...]:
         offers = [Offer(host.profile.traits, self.room(host, empty))]
         offers += [Offer(child.traits, self.room(child, empty)) for child in host.children]
-        offers += [Offer(s.traits, self.room(s, empty), self._barred(s)) for s in host.profile.shared]
+        offers += [Offer(s.traits, self.room(s, empty), self._reach.bars(s)) for s in host.profile.shared]
         if self.needs_devices and host.settings.report_pci_to_placement:
             for pool, free in zip(host.hardware.pools, host.hardware.free_devices, strict=True):
-                name, traits = as_placement_knows(pool, pool.traits)
+                name, traits = as_provider(pool)
                 free = pool.count if empty else free
                 # Each device is a provider, except that virtual functions share their parent's.
                 amounts = [free] if pool.device_type == "type-VF" else [1] * free
                 offers += [Offer(traits, ((name, amount),), is_device=True) for amount in amounts]
         return tuple(offers)
-
-    def _barred(self, provider: OtherProvider) -> bool:
-        return not self._reach.shared or not self._reach.barred.isdisjoint(provider.aggregates)
 
 
 @lru_cache(maxsize=16_384)
@@ -123,6 +133,9 @@ def _suits(offer: Offer, part: Group) -> bool:
 
 def _shortfall(offers: Sequence[Offer], part: Group, copies: int) -> Misfit:
     amounts = " and ".join(f"{amount * copies} {name}" for name, amount in part.demand)
+    for offer in offers:
+        if offer.barred and _suits(offer._replace(barred=""), part):
+            return Misfit("shared-out-of-reach", f"no room for {amounts}, as {offer.barred}")
     traits = [f"with {trait} (for {source})" for trait, source in part.required]
     traits += [f"without {trait} (for {source})" for trait, source in part.forbidden]
     if not all(any(name in dict(offer.room) for offer in offers) for name, _ in part.demand) and not part.for_devices:
@@ -172,19 +185,11 @@ class _Walk:
         }
         if self._isolate and part.suffix:
             most = {at: min(times, 1) for at, times in most.items() if at not in numbered}
-
-        def spread(left: int, rest: list[int]) -> Iterator[dict[int, int]]:
+        for spread in spreads(copies, most):
             self._steps += 1
             if self._steps > MAX_STEPS:
                 raise CannotTell(f"the search for allocation candidates takes more than {MAX_STEPS:,} steps")
-            if not left:
-                yield {}
-            elif sum(most[at] for at in rest) >= left:
-                for skipped, at in enumerate(rest):
-                    for times in range(min(left, most[at]), 0, -1):
-                        yield from ({at: times, **others} for others in spread(left - times, rest[skipped + 1 :]))
-
-        return spread(copies, [at for at in most if most[at]])
+            yield spread
 
     def misfit(self) -> Misfit:
         if self._missing:

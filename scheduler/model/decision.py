@@ -10,6 +10,6 @@ class Decision(Struct, omit_defaults=True, gc=False):
     reason: str | None = None  # why there is no host
     id: str | None = None  # given only when another server already had the name
     tied: int = 0  # other hosts that were as good; real Nova may pick any of them
-    claim_refused_by: tuple[str, ...] = ()  # computes that turned it away after the scheduler chose them
+    claim_refused_by: dict[str, str] = {}  # computes that turned it away after the scheduler chose them, and why
     resource: str | None = None  # the path of the stack resource that asked for the server
     deleted: bool = False  # by a later entry of the same plan

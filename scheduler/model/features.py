@@ -26,7 +26,7 @@ def check_features(specs: Specs) -> None:
     """Raises `Refusal` where Nova's API would."""
     for key in ("hw:pmu", "hw:virtio_packed_ring", "hw:ephemeral_encryption"):
         specs.switch(key)
-    if specs.flavor.vcpus > 1:
+    if specs.flavor.vcpus > 1 and specs.release.has("multiqueue_conflict"):
         specs.switch("hw:vif_multiqueue_enabled")
     specs.agreed("hw:sound_model")
     if specs.switch("hw:ephemeral_encryption"):
@@ -34,9 +34,11 @@ def check_features(specs: Specs) -> None:
     _memory_encryption(specs)
     for key in ("hw:serial_port_count", "hw:cpu_max_sockets", "hw:cpu_max_cores", "hw:cpu_max_threads"):
         own, images = specs.numbers(key)
-        if own and images > own:
+        if own and images > own and (images or key != "hw:serial_port_count"):
             raise specs.conflict(key)
     for part in ("sockets", "cores", "threads"):
+        if empty := [key for key in (f"hw:cpu_{part}", f"hw:cpu_max_{part}") if specs.of_flavor(key) == ""]:
+            raise Refusal(f"{empty[0]} is empty")
         own_limit, images_limit = specs.numbers(f"hw:cpu_max_{part}")
         if (count := specs.numbers(f"hw:cpu_{part}")[1]) > (limit := images_limit or own_limit or 65536):
             raise Refusal(f"the image's hw_cpu_{part}={count} is over the limit of {limit}")
@@ -47,7 +49,8 @@ def implied_by_features(specs: Specs) -> Implied:
     resources, traits = dict(Counter(custom(f"PMEM_NAMESPACE_{label}") for label in labels)), {}
     if model := _memory_encryption(specs):
         resources["MEM_ENCRYPTION_CONTEXT"] = 1
-        traits[ENCRYPTION_TRAITS[model]] = "hw:mem_encryption"
+        if specs.release.has("mem_encryption_model"):
+            traits[ENCRYPTION_TRAITS[model]] = "hw:mem_encryption"
     if specs.agreed("hw:pci_numa_affinity_policy") == "socket":
         traits["COMPUTE_SOCKET_PCI_NUMA_AFFINITY"] = "hw:pci_numa_affinity_policy"
     if _is_stateless(specs):
@@ -58,7 +61,8 @@ def implied_by_features(specs: Specs) -> Implied:
             if is_crb and version != "2.0":
                 raise Refusal("hw:tpm_model=tpm-crb needs hw:tpm_version=2.0")
             traits[f"COMPUTE_SECURITY_TPM_{version.replace('.', '_')}"] = "hw:tpm_version"
-            traits[f"COMPUTE_SECURITY_TPM_{'CRB' if is_crb else 'TIS'}"] = "hw:tpm_model"
+            if specs.release.has("tpm_model_trait"):
+                traits[f"COMPUTE_SECURITY_TPM_{'CRB' if is_crb else 'TIS'}"] = "hw:tpm_model"
         if specs.agreed("os:secure_boot") == "required":
             traits["COMPUTE_SECURITY_UEFI_SECURE_BOOT"] = "os:secure_boot"
         if mode := specs.agreed("hw:maxphysaddr_mode"):
@@ -72,6 +76,8 @@ def _memory_encryption(specs: Specs) -> str | None:
     if not specs.switch("hw:mem_encryption"):
         return None
     model, image = specs.agreed("hw:mem_encryption_model") or "amd-sev", specs.image
+    if model in ("amd-sev-snp", "intel-tdx") and not specs.release.has("snp_and_tdx"):
+        raise Refusal(f"Nova {specs.release.number} has no memory encryption model {model}")
     needs = {
         "hw_firmware_type=uefi": image.get("hw_firmware_type") == "uefi",
         "a q35 hw_machine_type": "q35" in image.get("hw_machine_type", "q35"),
@@ -84,4 +90,7 @@ def _memory_encryption(specs: Specs) -> str | None:
 
 
 def _is_stateless(specs: Specs) -> bool:
-    return is_true(specs.image.get("hw_firmware_stateless")) and specs.image.get("hw_firmware_type") == "uefi"
+    asked, is_uefi = is_true(specs.image.get("hw_firmware_stateless")), specs.image.get("hw_firmware_type") == "uefi"
+    if asked and not is_uefi and not specs.release.has("stateless_bios_ignored"):
+        raise Refusal("hw_firmware_stateless needs hw_firmware_type=uefi")
+    return asked and is_uefi

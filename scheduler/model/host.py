@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from scheduler.errors import CannotTell
 from scheduler.model.catalog import Aggregate, Amount, Name, Positive, Ratio, Record
-from scheduler.model.hardware.cell_fitting import Limits
+from scheduler.model.hardware.cell_fitting import Limits, Method
 from scheduler.model.hardware.fitting import Fit, fit
 from scheduler.model.hardware.guest import Guest
 from scheduler.model.hardware.misfit import Misfit
@@ -170,11 +170,13 @@ class HostState(Provider):
     def __repr__(self) -> str:
         return f"<host {self.name}>"
 
-    def fit(self, guest: Guest, limited: bool) -> Fit | Misfit:
+    def fit(self, guest: Guest, limited: bool, at_compute: bool = False) -> Fit | Misfit:
         """What the guest would take of the hardware. With `limited`, the host's ratios bound each NUMA node."""
         self.need_hardware(numa=bool(guest.cells), devices=bool(guest.devices))
         limits = Limits(self.cpu_allocation_ratio, self.ram_allocation_ratio) if limited else None
-        return fit(self.hardware, guest, limits, self.settings.pack_numa_nodes)
+        release = self.settings.release
+        sees_devices = not at_compute or bool(guest.devices) or release.has("claim_avoids_pci_nodes")
+        return fit(self.hardware, guest, Method(limits, self.settings.pack_numa_nodes, sees_devices, release))
 
     def need_hardware(self, numa: bool, devices: bool) -> None:
         if numa:

@@ -56,3 +56,9 @@ def fold(names: Iterable[str]) -> list[str]:
         f"{prefix}{first}{suffix}" if first == last else f"{prefix}[{first}-{last}]{suffix}"
         for prefix, first, last, suffix in runs
     ]
+
+
+def listed(names: Iterable[str], limit: int = 4) -> str:
+    """A few names for a person to read, with runs folded into ranges."""
+    patterns = fold(names)
+    return ", ".join(patterns[:limit]) + (", ..." if len(patterns) > limit else "")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from scheduler.errors import Refusal, did_you_mean
+from scheduler.model.releases import Release
 
 ARCHITECTURES = (
     "aarch64 alpha armv6 armv7b armv7l cris i686 ia64 lm32 m68k microblaze microblazeel mips mips64 mips64el mipsel "
@@ -100,15 +101,15 @@ def is_true(text: str | None) -> bool:
     return text is not None and text.strip().lower() in ("1", "t", "true", "on", "y", "yes")
 
 
-def recognise(properties: Mapping[str, str]) -> dict[str, str]:
+def recognise(properties: Mapping[str, str], release: Release) -> dict[str, str]:
     """Raises `Refusal` where Nova's API would reject the image."""
     found = {OLD_NAMES[key]: value for key, value in properties.items() if key in OLD_NAMES}
     if adapter := properties.get("vmware_adaptertype"):
         found |= {"hw_disk_bus": "ide"} if adapter == "ide" else {"hw_disk_bus": "scsi", "hw_scsi_model": adapter}
-    found |= {key: value for key, value in properties.items() if key in KNOWN}
+    found |= {key: value for key, value in properties.items() if key in KNOWN and release.knows(key)}
     found |= {key: value for key, value in properties.items() if key.startswith(("hw_numa_cpus.", "hw_numa_mem."))}
     found |= {key: value for key, value in properties.items() if key.startswith("trait:") and value == "required"}
-    return {key: _canonical(key, value) for key, value in found.items()}
+    return {key: _canonical(key, value, release) for key, value in found.items()}
 
 
 def required_traits(recognised: Mapping[str, str]) -> list[str]:
@@ -116,7 +117,7 @@ def required_traits(recognised: Mapping[str, str]) -> list[str]:
     return [key.removeprefix("trait:") for key in recognised if key.startswith("trait:")]
 
 
-def _canonical(key: str, value: str) -> str:
+def _canonical(key: str, value: str, release: Release) -> str:
     invalid = f"the image property {key}={value!r} is not valid"
     if key in SPELLINGS:
         value = SPELLINGS[key].get(value.lower(), value.lower())
@@ -124,7 +125,12 @@ def _canonical(key: str, value: str) -> str:
         raise Refusal(invalid + did_you_mean(value.lower(), CHOICES[key].split()))
     if key == "img_hv_requested_version" and not all(map(VERSION_BOUND.fullmatch, value.split(","))):
         raise Refusal(f"{invalid}; write it as '>=8.0, <10'")
-    if key in NUMBERS.split():
+    if (key, value) == ("hw_vif_model", "igb") and not release.has("igb_vif_model"):
+        raise Refusal(f"{invalid} in Nova {release.number}")
+    if key == "img_hv_requested_version" and not release.has("pep440_hypervisor_version"):
+        if any(bound.count(".") not in (1, 2) for bound in value.split(",")):
+            raise Refusal(f"{invalid} in Nova {release.number}, where a version has two or three parts")
+    elif key in NUMBERS.split():
         try:
             return str(int(value))
         except ValueError:

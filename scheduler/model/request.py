@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.errors import Crash, Refusal
+from scheduler.errors import CannotTell, Crash, Refusal
 from scheduler.model.catalog import Flavor, Image, ServerGroup
 from scheduler.model.features import check_features, implied_by_features
 from scheduler.model.hardware.aliases import device_requests
@@ -51,7 +51,7 @@ class Needs:
     @classmethod
     def of(cls, flavor: Flavor, image: Image | None, disk_gb: int, settings: Settings) -> "Needs":
         """Raises `Refusal` where Nova's API would, and `Crash` where its scheduler would."""
-        specs = Specs(flavor, recognise(image.properties) if image else {})
+        specs = Specs(flavor, recognise(image.properties, settings.release) if image else {}, settings.release)
         check_features(specs)
         devices = device_requests(specs, settings.pci_aliases, settings.ask_placement_for_pci)
         guest, implied = guest_topology(specs)._replace(devices=devices), implied_by_features(specs)
@@ -82,7 +82,7 @@ class Request:
     def image_properties(self) -> Mapping[str, str]:
         """Those that Nova knows, in its own spelling. The scheduler never sees the others."""
         try:
-            return recognise(self.image.properties) if self.image else {}
+            return recognise(self.image.properties, self.needs_of.settings.release) if self.image else {}
         except Refusal:
             return {}  # only a server that already runs gets here
 
@@ -107,7 +107,7 @@ class Request:
     def _demand(self) -> Demand:
         try:
             return self.needs.queries[0].demand
-        except (Refusal, Crash):
+        except (Refusal, Crash, CannotTell):
             # Only a server that already runs gets here, perhaps from before a rule existed.
             disk_gb = self._disk_gb(math.ceil(self.flavor.swap / 1024))
             return (VCPU, self.flavor.vcpus), (MEMORY_MB, self.flavor.ram), (DISK_GB, disk_gb)
@@ -120,11 +120,11 @@ class NeedsCache:
     """Many requests differ only in project, zone or hints."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._known: dict[tuple[int, int, int], tuple[Needs, Image | None]] = {}
 
     def __call__(self, flavor: Flavor, image: Image | None, disk_gb: int) -> Needs:
         key = id(flavor), id(image), disk_gb  # an entry keeps both alive, so their identities cannot be reused
         if key not in self._known:
-            self._known[key] = Needs.of(flavor, image, disk_gb, self._settings), image
+            self._known[key] = Needs.of(flavor, image, disk_gb, self.settings), image
         return self._known[key][0]

@@ -1,7 +1,8 @@
 """The part of the configuration that shapes hosts and requests, as plain values."""
 
-from collections.abc import Callable
 from typing import NamedTuple
+
+from scheduler.model.releases import Release
 
 
 class Settings(NamedTuple):
@@ -19,4 +20,4 @@ class Settings(NamedTuple):
     pci_aliases: tuple[str, ...]
     ask_placement_for_pci: bool
     report_pci_to_placement: bool
-    release_has: Callable[[str], bool]
+    release: Release

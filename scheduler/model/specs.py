@@ -6,14 +6,17 @@ from typing import NamedTuple
 from scheduler.errors import Refusal
 from scheduler.model.catalog import Flavor
 from scheduler.model.image_properties import CHOICES, is_true
+from scheduler.model.releases import Release
 
 
 class Specs(NamedTuple):
     flavor: Flavor
     image: Mapping[str, str]
+    release: Release
 
     def of_flavor(self, key: str) -> str | None:
-        return self.flavor.extra_specs.get(key)
+        """Each spec arrived in the same release as its image property."""
+        return self.flavor.extra_specs.get(key) if self.release.knows(key.replace(":", "_")) else None
 
     def both(self, key: str) -> tuple[str | None, str | None]:
         """The flavor's value, checked against the choices that Nova has for it, and the image's."""

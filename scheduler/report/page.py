@@ -1,7 +1,7 @@
 """Text for a terminal: paragraphs and tables, in which users' text stays text."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -9,7 +9,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from scheduler.errors import printable
-from scheduler.model.host_ranges import fold
 
 MAX_ROWS = 15
 
@@ -57,9 +56,3 @@ def _cell(value: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[str], limit: int = 4) -> str:
-    """A few names, with runs folded into ranges."""
-    patterns = fold(names)
-    return ", ".join(patterns[:limit]) + (", ..." if len(patterns) > limit else "")

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from scheduler.model.decision import Decision
+from scheduler.model.host_ranges import listed
 from scheduler.model.results import HostLoad, Placed
-from scheduler.report.page import Page, counted, listed
+from scheduler.report.page import Page, counted
 from scheduler.report.plan import not_simulated
 
 MAX_LISTED = 40

@@ -3,8 +3,9 @@
 import json
 from collections import defaultdict
 
+from scheduler.model.host_ranges import listed
 from scheduler.model.results import Plan
-from scheduler.report.page import Page, counted, listed
+from scheduler.report.page import Page, counted
 
 MAX_LISTED = 40
 MAX_VALUE = 100

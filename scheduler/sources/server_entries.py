@@ -12,6 +12,7 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.fitting import Fit
 from scheduler.model.hardware.records import Claim
 from scheduler.model.host import HostState
+from scheduler.model.names import is_standard_class
 from scheduler.model.providers import Allocation, Share
 from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.model.server import Server, Usage
@@ -49,17 +50,27 @@ class ServerLoader:
             host = self._cloud.host(entry.host)
             if cause := host.hardware.refuses(entry.claim):
                 raise BadInput(f"its claim does not suit {host.name}: {cause}")
-            host.hardware = host.hardware.after(entry.claim, 1)
+        self._set_aside(entry, 1)
 
     def add(self, entry: ServerEntry) -> None:
         host, request = self._cloud.host(entry.host), self._request(entry)
-        if entry.claim and not entry.claim.lost:
-            host.hardware = host.hardware.after(entry.claim, -1)
+        self._set_aside(entry, -1)
         allocation = _allocation(host, request) if entry.allocations is None else _as_given(host, entry.allocations)
         footprint = request.running.with_allocation(allocation)
         if claim := entry.claim or _claim(host, request):
             footprint = replace(footprint, claim=claim)
         self._cloud.add(Server(entry.name, entry.id, host, request, footprint, entry.metadata, entry.usage))
+
+    def _set_aside(self, entry: ServerEntry, sign: int) -> None:
+        if entry.claim and not entry.claim.lost:
+            host = self._cloud.host(entry.host)
+            host.hardware = host.hardware.after(entry.claim, sign)
+        if entry.allocations:
+            host = self._cloud.host(entry.host)
+            demand, shares = _as_given(host, entry.allocations)
+            for provider, resource_class, amount in (*((host, *each) for each in demand), *shares):
+                if resource_class in provider.capacity:
+                    provider.free[resource_class] -= sign * amount
 
     def _request(self, entry: ServerEntry) -> Request:
         cloud, volume = self._cloud, is_on(entry.boot_from_volume)
@@ -97,7 +108,7 @@ def _claim(host: HostState, request: Request) -> Claim | None:
         guest = request.guest
         if not (guest.cells or guest.devices):
             return None
-        if isinstance(fit := host.fit(guest, limited=False), Fit) and not host.hardware.refuses(fit.claim):
+        if isinstance(fit := host.fit(guest, limited=False, at_compute=True), Fit) and not host.hardware.refuses(fit.claim):
             return fit.claim
     except (Refusal, Crash, CannotTell):
         pass
@@ -114,7 +125,12 @@ def _as_given(host: HostState, allocations: Allocations) -> Allocation:
             if missing := amounts.keys() - others[name].inventories.keys():
                 raise BadInput(f"the provider {name!r} has no {min(missing)}")
             shares += [Share(others[name], *amount) for amount in amounts.items()]
-    return Allocation(tuple(allocations.get(host.name, {}).items()), tuple(shares))
+    own = allocations.get(host.name, {})
+    for name in own:
+        # A server may outlive its host's inventory of a class, so only a name that cannot be a class is an error.
+        if name not in host.capacity and not name.startswith("CUSTOM_") and not is_standard_class(name):
+            raise BadInput(f"the provider {host.name!r} has no {name}{did_you_mean(name, host.capacity)}")
+    return Allocation(tuple(own.items()), tuple(shares))
 
 
 def server_entry(cloud: Cloud, server: Server) -> ServerEntry:

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
+from msgspec import Meta
 
-from scheduler.errors import Refusal, did_you_mean
+from scheduler.errors import CannotTell, Refusal, did_you_mean
 from scheduler.model.catalog import Name, Record
 from scheduler.model.hardware.records import PciId, PciPool
 from scheduler.model.image_properties import is_true
 from scheduler.model.names import custom, is_standard_class, is_standard_trait
+from scheduler.model.releases import Release
 from scheduler.model.specs import Specs
 
 MAX_DEVICES = 4096
+
+Switch = Annotated[str, Meta(pattern=r"(?i)^\s*(1|t|true|on|y|yes|0|f|false|off|n|no)\s*$")]
 
 
 class Alias(Record, frozen=True):
@@ -26,7 +30,7 @@ class Alias(Record, frozen=True):
     capability_type: Literal["pci"] | None = None
     resource_class: str | None = None
     traits: str = ""
-    live_migratable: str | None = None
+    live_migratable: Switch | None = None
 
     def matches(self, pool: PciPool) -> bool:
         pairs = (
@@ -34,6 +38,8 @@ class Alias(Record, frozen=True):
             (self.product_id, pool.product_id),
             (self.device_type, pool.device_type),
         )
+        if self.live_migratable is not None and is_true(self.live_migratable) != pool.live_migratable:
+            return False
         # Nova accepts capability_type, and then looks for it in pools, which never have it.
         return not self.capability_type and all(not own or own.lower() == its.lower() for own, its in pairs)
 
@@ -51,11 +57,7 @@ class DeviceRequest(NamedTuple):
     choices: tuple[Alias, ...]  # any of them will do
     numa_policy: str
     in_placement: InPlacement | None  # with [filter_scheduler] pci_in_placement
-
-    @property
-    def live_migratable(self) -> bool | None:
-        values = {None if alias.live_migratable is None else is_true(alias.live_migratable) for alias in self.choices}
-        return values.pop() if len(values) == 1 else None
+    isolated: bool = False  # by group_policy, each device on a provider of its own
 
 
 def device_requests(specs: Specs, definitions: Sequence[str], in_placement: bool) -> tuple[DeviceRequest, ...]:
@@ -63,24 +65,36 @@ def device_requests(specs: Specs, definitions: Sequence[str], in_placement: bool
     policy, text = specs.agreed("hw:pci_numa_affinity_policy"), specs.of_flavor("pci_passthrough:alias")
     if text is None:
         return ()
-    aliases, requests = _parse(tuple(definitions), in_placement), []
+    aliases, requests = _parse(tuple(definitions), in_placement, specs.release), []
+    isolated = in_placement and specs.of_flavor("group_policy") == "isolate"
     for item in text.split(","):
         parts = re.fullmatch(r"\s*([^:]*?)\s*:\s*([0-9]{1,9})\s*", item)
         if not parts or int(parts[2]) > MAX_DEVICES:
             raise Refusal(f"pci_passthrough:alias={text!r} is not of the form NAME:COUNT,NAME:COUNT")
         if parts[1] not in aliases:
             hint = did_you_mean(parts[1], aliases) or "; the API's own nova.conf must have it in [pci] alias"
-            raise Refusal(f"the PCI alias {parts[1]!r} is not defined{hint}")
+            raise Refusal(f"the PCI alias {parts[1]!r} is not defined{hint}", "alias-undefined")
         first = aliases[parts[1]][0]
         placement = as_placement_knows(first, first.traits.split(",")) if in_placement else None
         requests.append(
-            DeviceRequest(parts[1], int(parts[2]), aliases[parts[1]], policy or first.numa_policy, placement)
+            DeviceRequest(parts[1], int(parts[2]), aliases[parts[1]], policy or first.numa_policy, placement, isolated)
         )
+    _check_release(specs, requests)
     return tuple(requests)
 
 
+def _check_release(specs: Specs, requests: list[DeviceRequest]) -> None:
+    """Two faults of old releases that we do not follow."""
+    release, where = specs.release, f"flavor {specs.flavor.name!r}"
+    if not release.has("numa_usage_keeps_socket") and any(request.numa_policy == "socket" for request in requests):
+        raise CannotTell(f"in Nova {release.number} the socket policy can crash on hosts that are in use", where)
+    kinds = [kind for request in requests for kind in {(each.vendor_id, each.product_id) for each in request.choices}]
+    if not release.has("pci_requests_add_up") and len(set(kinds)) < len(kinds):
+        raise CannotTell(f"Nova {release.number} counts a device twice if two aliases match it", where)
+
+
 @lru_cache(maxsize=16)
-def _parse(definitions: tuple[str, ...], in_placement: bool) -> dict[str, tuple[Alias, ...]]:
+def _parse(definitions: tuple[str, ...], in_placement: bool, release: Release) -> dict[str, tuple[Alias, ...]]:
     """One bad definition spoils them all, as in Nova."""
     aliases: dict[str, tuple[Alias, ...]] = {}
     for position, text in enumerate(definitions, 1):
@@ -89,7 +103,14 @@ def _parse(definitions: tuple[str, ...], in_placement: bool) -> dict[str, tuple[
         except msgspec.MsgspecError as error:
             raise Refusal(f"[pci] alias number {position} is not valid: {error}") from None
         name = alias.name.strip()
-        if not (alias.vendor_id and alias.product_id) and not (in_placement and alias.resource_class):
+        too_new = {
+            "pci_alias_placement_keys": alias.resource_class or alias.traits,
+            "pci_live_migratable": alias.live_migratable,
+        }
+        if any(value and not release.has(feature) for feature, value in too_new.items()):
+            raise Refusal(f"[pci] alias {name!r} has a key that Nova {release.number} does not know")
+        identified = (alias.vendor_id and alias.product_id) or (in_placement and alias.resource_class)
+        if not identified and release.has("pci_alias_validation"):
             raise Refusal(f"[pci] alias {name!r} needs vendor_id and product_id, or in Placement a resource_class")
         for other in aliases.get(name, ()):
             if in_placement:
@@ -101,6 +122,12 @@ def _parse(definitions: tuple[str, ...], in_placement: bool) -> dict[str, tuple[
                 raise Refusal(f"each definition of [pci] alias {name!r} needs the same device_type and numa_policy")
         aliases[name] = (*aliases.get(name, ()), alias)
     return aliases
+
+
+def as_provider(pool: PciPool) -> InPlacement:
+    """With the traits that the compute adds by itself."""
+    own = ["COMPUTE_MANAGED_PCI_DEVICE", "OWNER_NOVA", "HW_PCI_LIVE_MIGRATABLE" if pool.live_migratable else ""]
+    return as_placement_knows(pool, [*pool.traits, *own])
 
 
 def as_placement_knows(device: Alias | PciPool, traits: Iterable[str]) -> InPlacement:

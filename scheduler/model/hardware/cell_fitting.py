@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from scheduler.model.hardware.guest import Guest, GuestCell
+from scheduler.model.hardware.guest import GuestCell
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.hardware.state import Cell, Pages
+from scheduler.model.releases import Release
 
 
 class Limits(NamedTuple):
@@ -14,12 +15,21 @@ class Limits(NamedTuple):
     ram_allocation_ratio: float
 
 
-def choose_page_size(node: Cell, cell: GuestCell, guest: Guest) -> int | Misfit | None:
+class Method(NamedTuple):
+    """All that a fit depends on besides the host and the guest."""
+
+    limits: Limits | None
+    pack: bool
+    sees_devices: bool  # when it orders the nodes
+    release: Release
+
+
+def choose_page_size(node: Cell, cell: GuestCell, reserves_memory: bool) -> int | Misfit | None:
     """The largest size that will do; None if the guest asks for none, and small pages can hold it."""
     memory_kb, wanted = cell.memory_mb * 1024, cell.page_size
     if wanted is None:
         small = node.pages[0]
-        room = _free_kb(small) if guest.pinned else small.total * small.size_kb  # floating guests may share memory
+        room = _free_kb(small) if reserves_memory else small.total * small.size_kb  # floating guests may share memory
         if memory_kb <= room:
             return None
         return Misfit("numa-memory", f"node {node.id} has {room // 1024} MB in small pages for {cell.memory_mb} MB")

@@ -1,31 +1,61 @@
 """Choosing PCI devices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, starmap
 
-from scheduler.model.hardware.aliases import DeviceRequest, as_placement_knows
+from scheduler.errors import CannotTell
+from scheduler.model.hardware.aliases import DeviceRequest, as_provider
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.hardware.records import DeviceClaim, PciPool
+from scheduler.model.hardware.spreads import spreads
 from scheduler.model.hardware.state import Hardware
+
+MAX_CHOICES = 10_000
 
 
 def choose_devices(
     hardware: Hardware, requests: Sequence[DeviceRequest], nodes: Sequence[int] = ()
 ) -> tuple[DeviceClaim, ...] | Misfit:
     """Each request in turn takes from the first pools that suit it. `nodes` are those that the guest is on."""
-    free, claims = list(hardware.free_devices), []
-    for request in requests:
-        matching = [at for at, pool in enumerate(hardware.pools) if any(a.matches(pool) for a in request.choices)]
-        near = _near(hardware, free, matching, request, nodes) if nodes else matching
-        usable = [at for at in near if free[at] and _may_give(hardware.pools[at], request)]
-        found, left = sum(free[at] for at in usable), request.wanted
-        if found < left or not usable:
-            return _shortfall(hardware, free, matching, request, found)
-        for at in usable:
-            if count := min(left, free[at]):
-                claims.append(DeviceClaim(at, count))
-                free[at] -= count
-                left -= count
-    return tuple(claims)
+    misfit = None
+    for tried, choice in enumerate(_choices(hardware, requests, nodes, ())):
+        if not isinstance(choice, Misfit):
+            return choice
+        if tried > MAX_CHOICES:
+            raise CannotTell(f"there are more than {MAX_CHOICES:,} ways to share its PCI devices among the aliases")
+        misfit = misfit or choice
+    assert misfit
+    return misfit
+
+
+def _choices(
+    hardware: Hardware, requests: Sequence[DeviceRequest], nodes: Sequence[int], taken: tuple[DeviceClaim, ...]
+) -> Iterator[tuple[DeviceClaim, ...] | Misfit]:
+    if not requests:
+        yield taken
+        return
+    (request, *later), pools, free = requests, hardware.pools, list(hardware.free_devices)
+    for claim in taken:
+        free[claim.pool] -= claim.count
+    matching = [at for at, pool in enumerate(pools) if any(alias.matches(pool) for alias in request.choices)]
+    matching.sort(key=lambda at: _tags(pools[at]))
+    near = _near(hardware, free, matching, request, nodes) if nodes else matching
+    most = {at: free[at] for at in near if free[at] and _may_give(pools[at], request)}
+    if request.isolated:  # virtual functions share their parent's provider
+        most |= {at: int(free[at] == hardware.free_devices[at]) for at in most if pools[at].device_type == "type-VF"}
+    if sum(most.values()) < request.wanted or not most:
+        yield _shortfall(hardware, free, matching, request, sum(most.values()))
+        return
+    # Nova alone never goes back on a choice. Placement offers every one, which matters where aliases compete.
+    rivals = {other.in_placement.resource_class for other in later if other.in_placement}
+    competes = request.in_placement and request.in_placement.resource_class in rivals
+    for spread in islice(spreads(request.wanted, most), None if competes else 1):
+        yield from _choices(hardware, later, nodes, (*taken, *starmap(DeviceClaim, spread.items())))
+
+
+def _tags(pool: PciPool) -> int:
+    """Nova keeps the pools with the fewest tags first, and gives SR-IOV devices one of its own."""
+    return (pool.device_type != "type-PCI") + (pool.live_migratable is not None)
 
 
 def _near(
@@ -54,11 +84,10 @@ def _near(
 def _may_give(pool: PciPool, request: DeviceRequest) -> bool:
     if pool.device_type == "type-PF" and not any(alias.device_type == "type-PF" for alias in request.choices):
         return False  # it would take all its virtual functions with it
-    if request.in_placement:
-        resource_class, traits = as_placement_knows(pool, pool.traits)
-        if resource_class != request.in_placement.resource_class or not request.in_placement.traits <= traits:
-            return False
-    return request.live_migratable in (None, pool.live_migratable)
+    if not request.in_placement:
+        return True
+    resource_class, traits = as_provider(pool)
+    return resource_class == request.in_placement.resource_class and request.in_placement.traits <= traits
 
 
 def _shortfall(hardware: Hardware, free: list[int], pools: list[int], request: DeviceRequest, found: int) -> Misfit:

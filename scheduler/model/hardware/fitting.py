@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from scheduler.errors import CannotTell
 from scheduler.model.hardware import cpu_sets
-from scheduler.model.hardware.cell_fitting import Limits, check_cpus, check_limits, choose_page_size, pin
+from scheduler.model.hardware.cell_fitting import Method, check_cpus, check_limits, choose_page_size, pin
 from scheduler.model.hardware.devices import choose_devices
 from scheduler.model.hardware.guest import Guest
 from scheduler.model.hardware.misfit import Misfit
@@ -24,7 +24,7 @@ class Fit(NamedTuple):
 
 
 @lru_cache(maxsize=65_536)
-def fit(hardware: Hardware, guest: Guest, limits: Limits | None, pack: bool) -> Fit | Misfit:
+def fit(hardware: Hardware, guest: Guest, method: Method) -> Fit | Misfit:
     """What the compute would claim. On a host without NUMA nodes it ignores the guest's."""
     if not (hardware.cells and guest.cells):
         devices = choose_devices(hardware, guest.devices)
@@ -33,8 +33,8 @@ def fit(hardware: Hardware, guest: Guest, limits: Limits | None, pack: bool) -> 
         return Misfit(
             "numa-nodes", f"the guest needs {len(guest.cells)} NUMA nodes, and the host has {len(hardware.cells)}"
         )
-    attempt = _Attempt(guest, limits)
-    for tried, nodes in enumerate(permutations(_in_order(hardware, guest, pack), len(guest.cells))):
+    attempt = _Attempt(guest, method)
+    for tried, nodes in enumerate(permutations(_in_order(hardware, guest, method), len(guest.cells))):
         if tried > MAX_ORDERS:
             orders = math.perm(len(hardware.cells), len(guest.cells))
             raise CannotTell(f"Nova would try up to {orders:,} orders of NUMA nodes; our limit is {MAX_ORDERS:,}")
@@ -47,14 +47,16 @@ def fit(hardware: Hardware, guest: Guest, limits: Limits | None, pack: bool) -> 
     return attempt.misfit
 
 
-def _in_order(hardware: Hardware, guest: Guest, pack: bool) -> list[Cell]:
+def _in_order(hardware: Hardware, guest: Guest, method: Method) -> list[Cell]:
     """Toward devices or away from them; then by CPU use, then by memory, the emptiest first unless packing."""
-    if len(hardware.cells) == len(guest.cells):
-        return list(hardware.cells)
     devices: Counter[int | None] = Counter()
     for pool, free in zip(hardware.pools, hardware.free_devices, strict=True):
-        devices[pool.numa_node] += free
-    toward, sign, pinned = -1 if guest.devices else 1, 1 if pack else -1, guest.pinned
+        devices[pool.numa_node] += free * method.sees_devices
+    if not method.release.has("numa_node_sorting"):
+        return sorted(hardware.cells, key=lambda node: bool(devices[node.id] and not guest.devices))
+    if len(hardware.cells) == len(guest.cells):
+        return list(hardware.cells)
+    toward, sign, pinned = -1 if guest.devices else 1, 1 if method.pack else -1, guest.pinned
 
     def rank(node: Cell) -> tuple[int, int, int]:
         cpu_room = len(node.free_cpus) if pinned else -node.shared_used
@@ -70,16 +72,16 @@ class _Attempt:
     which later trials are then remembered. Both can change the outcome, so both are kept here.
     """
 
-    def __init__(self, guest: Guest, limits: Limits | None) -> None:
+    def __init__(self, guest: Guest, method: Method) -> None:
         self.cells = list(guest.cells)
         self.misfit: Misfit | None = None
-        self._guest, self._limits = guest, limits
+        self._guest, self._limits, self._release = guest, method.limits, method.release
         self._pins = [frozenset[int]()] * len(guest.cells)
         self._known: dict[tuple[int, int], bool] = {}
 
     def place(self, position: int, node: Cell) -> bool:
         pair = node.id, self.cells[position].id
-        if pair not in self._known:
+        if pair not in self._known or not self._release.has("numa_fit_cache"):
             misfit = self._try(position, node)
             self.misfit = self.misfit or misfit
             self._known[pair] = misfit is None
@@ -96,7 +98,8 @@ class _Attempt:
 
     def _try(self, position: int, node: Cell) -> Misfit | None:
         guest, cell = self._guest, self.cells[position]
-        size = choose_page_size(node, cell, guest)
+        by_pages = self._release.has("pinned_memory_by_pages")
+        size = choose_page_size(node, cell, guest.pinned and by_pages)
         if isinstance(size, Misfit):
             return size
         self._update(position, page_size=size)
@@ -104,6 +107,12 @@ class _Attempt:
         if misfit := check_cpus(node, cell, spare):
             return misfit
         if guest.pinned:
+            if not by_pages and (free := node.memory_mb - node.memory_used) < cell.memory_mb:
+                return Misfit("numa-memory", f"node {node.id} has {free} MB free for {cell.memory_mb} MB")
+            if not cell.dedicated_cpus and not self._release.has("mixed_node_without_pins"):
+                return Misfit(
+                    "numa-cpus", f"Nova {self._release.number} needs a pinned CPU in each of the guest's cells"
+                )
             pins = pin(node, cell.dedicated_cpus, guest.thread_policy, spare)
             if isinstance(pins, Misfit):
                 return pins

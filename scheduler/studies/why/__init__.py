@@ -1,0 +1,1 @@
+"""Why this host, or why none."""

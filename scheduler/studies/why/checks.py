@@ -1,0 +1,81 @@
+"""From the engine's findings to each host's failed checks, with their sources, and to the funnel."""
+
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+
+from scheduler.conf.config import Config
+from scheduler.engine.inquiry import Findings, Moment
+from scheduler.engine.placement import PLACEMENT
+from scheduler.engine.stages import Failure, Stage
+from scheduler.model.host import HostState
+from scheduler.model.names import DISK_GB, MEMORY_MB, VCPU
+from scheduler.studies.why.explanation import FailedCheck, Step
+
+API, CLAIM = "API", "Compute claim"
+RATIOS = {VCPU: "cpu_allocation_ratio", MEMORY_MB: "ram_allocation_ratio", DISK_GB: "disk_allocation_ratio"}
+
+
+class Checks:
+    def __init__(self, moment: Moment, hosts: list[HostState], config: Config) -> None:
+        self._moment, self._hosts, self._config = moment, hosts, config
+        self._where = cache(config.where)
+
+    def by_host(self, when_empty: Findings) -> list[list[FailedCheck]]:
+        moment = self._moment
+        if not moment.findings and moment.refusal:
+            return [[FailedCheck(API, moment.refusal.code, str(moment.refusal), "", True)] for _ in self._hosts]
+        lasting = {
+            _identity(stage, index, each) for stage, found in when_empty for index in found for each in found[index]
+        }
+        checks: list[list[FailedCheck]] = [[] for _ in self._hosts]
+        for stage, found in moment.findings:
+            for index, failures in found.items():
+                for failure in failures:
+                    source = "; ".join(self._sources(stage, failure, self._hosts[index]))
+                    permanent = _identity(stage, index, failure) in lasting and failure.code != "max-placement-results"
+                    checks[index].append(FailedCheck(stage.name, failure.code, failure.message, source, permanent))
+        return checks
+
+    def _sources(self, stage: Stage, failure: Failure, host: HostState) -> Iterator[str]:
+        values = failure.values
+        if "spec" in values:
+            yield f"flavor {self._moment.request.flavor.name}"
+        patterns = stage.reads.aggregate_keys
+        for aggregate in host.profile.aggregates if patterns else ():
+            if "key" in values:
+                is_source = values["key"] in aggregate.metadata
+            else:
+                is_source = any(fnmatchcase(key, pattern) for key in aggregate.metadata for pattern in patterns)
+            if is_source:
+                yield f"aggregate {aggregate.name}"
+        if failure.code == "capacity" and (name := values.get("resource_class")) in RATIOS:
+            yield self._capacity(host, str(name))
+        options = [self._where(*option.split(".")) for option in stage.reads.options]
+        yield from (option for option in options if not option.startswith("["))  # those that a file sets
+        if stage.name != PLACEMENT and not (enabled := self._where("filter_scheduler", "enabled_filters")).startswith(
+            "["
+        ):
+            yield enabled
+
+    def _capacity(self, host: HostState, resource_class: str) -> str:
+        inventory, ratio = host.inventories[resource_class], RATIOS[resource_class]
+        if getattr(host.record, ratio):
+            source = f"the host's {ratio}"
+        else:
+            source = self._where("DEFAULT", ratio if self._config.get("DEFAULT", ratio) else f"initial_{ratio}")
+        return f"({inventory.total} - {inventory.reserved} reserved) x {inventory.allocation_ratio:g}, by {source}"
+
+
+def _identity(stage: Stage, host: int, failure: Failure) -> tuple[object, ...]:
+    return stage.name, host, failure.code, failure.values.get("resource_class")
+
+
+def funnel(checks: list[list[FailedCheck]], stages: list[str]) -> list[Step]:
+    """Each host counts against the first stage that it fails."""
+    removed, left, steps = Counter(failed[0].filter for failed in checks if failed), len(checks), []
+    for stage in dict.fromkeys([API, PLACEMENT, *stages, CLAIM]):
+        left -= removed[stage]
+        steps.append(Step(stage, removed[stage], left))
+    return steps

@@ -1,0 +1,142 @@
+"""The nearest misses, and the smallest changes after which the request really is placed."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+
+from scheduler.engine.inquiry import Moment
+from scheduler.engine.selection import NO_VALID_HOST
+from scheduler.engine.stages import Failure
+from scheduler.errors import DryfitError, Refusal
+from scheduler.model.decision import Decision
+from scheduler.model.fork import emptied
+from scheduler.model.host import HostState
+from scheduler.model.host_ranges import listed
+from scheduler.studies.reach import Reach
+from scheduler.studies.why.changes import Change, World, changed
+from scheduler.studies.why.explanation import Fix
+from scheduler.studies.why.host_remedies import REMEDIES, Miss
+from scheduler.studies.why.request_remedies import for_refusal, for_refused_claims
+
+MAX_FIXES = 3
+MAX_TRIALS = 8  # each forks the cloud
+MAX_CHANGES = 3  # in one fix
+KINDS_OF_MISS = 3
+
+Failing = dict[HostState, list[Failure]]
+
+
+def find_fixes(world: World, moment: Moment, decision: Decision, member: int) -> list[Fix]:
+    """`member` is the position in the request of the server that is being explained."""
+    proposals = {tuple(each.text for each in changes): changes for changes in _proposals(world, moment, decision)}
+    fixes: list[Fix] = []
+    for changes in islice(proposals.values(), MAX_TRIALS):
+        # Nor is a fix worth offering if a part of it was enough.
+        if not any({*fix.changes} <= {each.text for each in changes} for fix in fixes):
+            fixes += filter(None, [_try(world, changes, member)])
+        if len(fixes) == MAX_FIXES:
+            break
+    return fixes
+
+
+def nearest_misses(moment: Moment, hosts: Sequence[HostState]) -> list[Failing]:
+    """Hosts that fail alike, in groups: those with the fewest failures first, and in each the closest host first."""
+    failing: Failing = defaultdict(list)
+    for _, found in moment.findings:
+        for index, failures in found.items():
+            failing[hosts[index]] += failures
+    kinds: defaultdict[tuple[object, ...], Failing] = defaultdict(dict)
+    for host, failures in sorted(failing.items(), key=lambda item: (_distance(item[1]), item[0].index)):
+        kinds[tuple(map(_kind, failures))][host] = failures
+    return list(kinds.values())
+
+
+def _kind(failure: Failure) -> tuple[object, ...]:
+    return failure.code, *(failure.values.get(key) for key in ("resource_class", "spec", "trait", "key"))
+
+
+def _distance(failures: list[Failure]) -> tuple[int, int, float]:
+    values = [failure.values for failure in failures]
+    shortfall = sum(1 - each["free"] / each["amount"] for each in values if "free" in each and "amount" in each)
+    elsewhere = sum(failure.code in ("other-host", "other-zone") for failure in failures)  # the user chose these
+    return elsewhere, len(set(map(_kind, failures))), shortfall
+
+
+def _proposals(world: World, moment: Moment, decision: Decision) -> Iterator[list[Change]]:
+    if decision.claim_refused_by:
+        yield from ([change] for change in for_refused_claims(world))
+    elif moment.refusal and moment.refusal.code != NO_VALID_HOST:
+        yield from ([change] for change in for_refusal(world, moment.refusal))
+    else:
+        kinds = [kind for kind in nearest_misses(moment, world.scheduler.cloud.hosts) if _is_curable(kind)]
+        by_kind = [_for_kind(world, kind, world.servers - moment.member) for kind in kinds[:KINDS_OF_MISS]]
+        ranked = filter(None, chain.from_iterable(zip_longest(*by_kind)))
+        yield from islice(ranked, MAX_TRIALS - bool(moment.member))
+        if moment.member:
+            yield [Change(f"ask for {moment.member} at a time", count=moment.member)]
+
+
+def _is_curable(kind: Failing) -> bool:
+    failures = next(iter(kind.values()))
+    return len(set(map(_kind, failures))) <= MAX_CHANGES and all(failure.code in REMEDIES for failure in failures)
+
+
+def _for_kind(world: World, kind: Failing, missing: int) -> Iterator[list[Change]]:
+    """The first remedy for each failure; then each other remedy in its place."""
+    hosts, failures = list(kind)[:missing], {_kind(each): each for each in next(iter(kind.values()))}.values()
+    each_takes = math.ceil(missing / len(hosts))
+    choices = [list(REMEDIES[each.code](Miss(world, hosts, each, each_takes))) for each in failures]
+    if all(choices):
+        firsts = [changes[0] for changes in choices]
+        yield firsts
+        for position, changes in enumerate(choices):
+            yield from ([*firsts[:position], other, *firsts[position + 1 :]] for other in changes[1:])
+
+
+def _try(world: World, changes: list[Change], member: int) -> Fix | None:
+    with contextlib.suppress(DryfitError):  # a change that leads to "cannot tell" is no fix
+        trial = changed(world, changes)
+        side_effects = [change.side_effect for change in changes if change.side_effect]
+        reached = _count_reached(trial) if any(change.specs for change in changes) else None
+        decisions = trial.scheduler.boot(trial.request, [f"trial-{number}" for number in range(trial.servers)])
+        if all(decision.host for decision in decisions):
+            if reached:
+                side_effects.append(
+                    f"{reached} of {len(trial.scheduler.cloud.hosts)} hosts would then take this flavor"
+                )
+            side_effects += _other_flavors(world, trial, changes)
+            host = decisions[min(member, len(decisions) - 1)].host or ""
+            return Fix([change.text for change in changes], host, side_effects)
+    return None
+
+
+def _count_reached(trial: World) -> int:
+    scheduler = trial.scheduler
+    try:
+        return int(Reach(scheduler.cloud, scheduler.config, scheduler.plugins).hosts(trial.request).sum())
+    except Refusal:
+        return 0
+
+
+def _other_flavors(world: World, trial: World, changes: list[Change]) -> Iterator[str]:
+    """Which flavors the first host that was touched would let in or keep out."""
+    aggregates = trial.scheduler.cloud.aggregates
+    touched = [name for change in changes for name in chain(change.hosts, *change.joins.values())]
+    touched += [name for change in changes for each in change.metadata for name in aggregates[each].hosts]
+    if not touched:
+        return
+    before, after = (
+        Reach(emptied(each.cloud, [each.cloud.host(touched[0]).record]), each.config, each.plugins).flavors(
+            world.request.project
+        )
+        for each in (world.scheduler, trial.scheduler)
+    )
+    for verb, flavors in (
+        ("also take", after - before - {world.request.flavor.name}),
+        ("no longer take", before - after),
+    ):
+        if flavors:
+            more = f" ({len(flavors)} flavors)" if len(flavors) > 4 else ""
+            yield f"{touched[0]} would {verb} {listed(sorted(flavors))}{more}"

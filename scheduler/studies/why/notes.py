@@ -1,0 +1,27 @@
+"""What the user probably expects of this request, and Nova does not do."""
+
+from collections.abc import Iterator
+
+from scheduler.engine.inquiry import Moment
+from scheduler.engine.scheduler import Scheduler
+from scheduler.model.host_ranges import listed
+from scheduler.studies.readers import Readers
+
+
+def notes(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
+    request, readers = moment.request, Readers(scheduler.config, scheduler.plugins)
+    for hint in request.hints:
+        if reader := readers.missing("hints", hint):
+            yield f"The hint {hint} has no effect: only {reader} reads it, and that is not in enabled_filters."
+    for spec in request.flavor.extra_specs:
+        if reader := readers.missing("extra_specs", spec):
+            yield f"No filter checks the flavor's {spec}: {reader} would, and it is not in enabled_filters."
+    hosts = [host for host in scheduler.cloud.hosts if moment.weighed[host.index]]
+    overcommitted = [host.name for host in hosts if host.free_ram_mb < 0]
+    if len(overcommitted) > 1 and any(part.weigher == "RAMWeigher" for part in moment.parts):
+        yield f"Free memory below zero weighs as zero, so RAMWeigher cannot tell {listed(overcommitted)} apart."
+    if moment.member and any(
+        each.code == "io-busy" for _, found in moment.findings for i in found for each in found[i]
+    ):
+        yield "The servers of one request count as builds in progress, so single boots would pass where this fails."
+    yield from scheduler.notes()
