@@ -8,13 +8,28 @@ import sys
 from pathlib import Path
 
 import pytest
+from scheduler.model.releases import NEWEST, find_release
 
 from scheduler import Twin
 from scheduler.conf.options import OPTIONS
-from scheduler.conf.releases import NEWEST, find_release
 
 REFEREE = Path(__file__).parent / "referee"
 RECORDED = sorted((Path(__file__).parent / "cases").iterdir())
+# Recorded cases about what the random ones never hold.
+BEYOND_THE_GENERATOR = [
+    "alternates",
+    "child-providers",
+    "contradictory-specs",
+    "implied-traits",
+    "late-group-check",
+    "late-group-check-off",
+    "pci-in-placement",
+    "pci-in-placement-unfiltered",
+    "pcpu-fallback",
+    "placement-limit",
+    "shared-storage",
+    "undefined-traits",
+]
 SEED = int(os.environ.get("CASE_SEED") or random.randrange(10**9))
 
 
@@ -23,7 +38,8 @@ def place(case):
 
 
 def assert_same_hosts(ours, novas):
-    assert [(server.name, server.host) for server in ours] == [(row["name"], row["host"]) for row in novas["servers"]]
+    expected = [(row["name"], row["host"], row.get("claim_refused_by", [])) for row in novas["servers"]]
+    assert [(server.name, server.host, list(server.claim_refused_by)) for server in ours] == expected
 
 
 def output_of(*command):
@@ -41,6 +57,12 @@ def test_recorded_case(case):
         reasons = {server.name: server.reason for server in servers}
         for name, words in json.loads(mentions.read_text()).items():
             assert [word for word in words if word not in reasons[name]] == [], reasons[name]
+
+
+@pytest.mark.parametrize("name", BEYOND_THE_GENERATOR)
+def test_nova_still_answers_as_recorded(nova_python, name):
+    case = Path(__file__).parent / "cases" / name
+    assert_same_hosts(place(case), output_of(nova_python, REFEREE / "referee.py", case))
 
 
 @pytest.mark.parametrize(("family", "offset"), [("core", 0), ("core", 1), ("policy", 0), ("hardware", 0)])

@@ -1,0 +1,31 @@
+requests:
+- {name: three, flavor: three}
+- {name: a10-unused, flavor: a10-unused}
+- {name: root-trait, flavor: root-trait}
+- {name: child-trait, flavor: child-trait}
+- {name: trait-only, flavor: trait-only}
+- {name: split, flavor: split}
+- {name: no-policy, flavor: no-policy}
+- {name: none, flavor: none}
+- {name: isolate, flavor: isolate}
+- {name: a10, flavor: a10}
+- {name: a10-full, flavor: a10}
+- {name: isolate-full, flavor: isolate}
+- {name: not-t4, flavor: not-t4}
+- {name: l4-full, flavor: l4}
+- {delete: isolate}
+- {name: l4, flavor: l4}
+- {delete: a10}
+- {delete: l4}
+- {delete: not-t4}
+# One request claims only a host's first candidate, so it cannot fill both cards.
+- {name: both-cards, flavor: not-t4, count: 3}
+- {name: first-card, flavor: not-t4, count: 2}
+- {name: over-total, flavor: over-total}
+- {name: fpga, flavor: fpga, count: 3}
+- {name: fpga-full, flavor: fpga}
+- {name: all-numbered, flavor: all-numbered}
+- {name: all-numbered-in-zone, flavor: all-numbered, availability_zone: east}
+- {name: all-numbered-on-host, flavor: all-numbered, host: one-card}
+- {name: requested, flavor: vgpu, host: two-cards}
+- {name: in-zone, flavor: vgpu, availability_zone: east}

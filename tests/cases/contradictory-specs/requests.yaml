@@ -1,0 +1,25 @@
+requests:
+- {name: threads-unpinned, flavor: threads-unpinned}
+- {name: emulator-unpinned, flavor: emulator-unpinned}
+- {name: mixed-no-mask, flavor: mixed-no-mask}
+- {name: policy-and-pcpu, flavor: policy-and-pcpu}
+- {name: too-few-pcpu, flavor: too-few-pcpu}
+- {name: uneven, flavor: uneven}
+- {name: half-layout, flavor: half-layout}
+- {name: bad-pages, flavor: bad-pages}
+- {name: locked, flavor: locked}
+- {name: realtime, flavor: realtime}
+- {name: sev-on-bios, flavor: sev-on-bios}
+- {name: old-crb, flavor: old-crb}
+- {name: bad-sound, flavor: bad-sound}
+- {name: shared-pinned, flavor: shared, image: pinned}
+- {name: pinned-shared, flavor: pinned, image: shared}
+- {name: s-pinned, flavor: s, image: pinned}
+- {name: one-node-one-node, flavor: one-node, image: one-node}
+- {name: s-small-pages, flavor: s, image: small-pages}
+- {name: any-pages-small-pages, flavor: any-pages, image: small-pages}
+- {name: no-pmu-pmu, flavor: no-pmu, image: pmu}
+- {name: secure-secure, flavor: secure, image: secure}
+- {name: sound-sound, flavor: sound, image: sound}
+- {name: unencrypted-encrypted, flavor: unencrypted, image: encrypted}
+- {name: affinity-affinity, flavor: affinity, image: affinity}

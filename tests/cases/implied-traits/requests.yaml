@@ -1,0 +1,22 @@
+requests:
+- {name: s, flavor: s}
+- {name: packed, flavor: packed}
+- {name: encrypted, flavor: encrypted}
+- {name: luks, flavor: luks}
+- {name: plain, flavor: plain}
+- {name: sound, flavor: sound}
+- {name: old-sound, flavor: old-sound}
+- {name: tpm, flavor: tpm}
+- {name: old-tpm, flavor: old-tpm}
+- {name: host-tpm, flavor: host-tpm}
+- {name: secure, flavor: secure}
+- {name: maybe-secure, flavor: maybe-secure}
+- {name: address, flavor: address}
+- {name: pmem, flavor: pmem}
+- {name: socket, flavor: socket}
+- {name: s-packed, flavor: s, image: packed}
+- {name: s-sound, flavor: s, image: sound}
+- {name: s-stateless, flavor: s, image: stateless}
+- {name: s-sev, flavor: s, image: sev}
+- {name: s-encrypted, flavor: s, image: encrypted}
+- {name: packed-sev, flavor: packed, image: sev}

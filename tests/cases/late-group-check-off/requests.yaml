@@ -1,0 +1,11 @@
+requests:
+- {name: too-many, flavor: s, count: 5, hints: {group: apart}}
+- {name: apart, flavor: s, count: 2, hints: {group: apart}}
+- {name: forced, flavor: s, availability_zone: "nova:no-pages", hints: {group: apart}}
+- {name: requested, flavor: s, host: no-pages, hints: {group: apart}}
+- {name: forced-pairs, flavor: s, count: 3, availability_zone: "nova:pages", hints: {group: pairs}}
+- {name: together, flavor: s, hints: {group: together}}
+- {name: forced-away, flavor: s, availability_zone: "nova:pages", hints: {group: together}}
+- {name: retried, flavor: huge, count: 2, hints: {group: retried}}
+- {name: together-retried, flavor: huge, count: 2, hints: {group: together-retried}}
+- {name: together-alone, flavor: huge, hints: {group: together-retried}}

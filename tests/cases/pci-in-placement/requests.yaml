@@ -1,0 +1,17 @@
+requests:
+- {name: by-ids, flavor: by-ids}
+- {name: any-then-big, flavor: any-then-big}
+- {name: none-left, flavor: gpu}
+- {delete: any-then-big}
+- {name: big-pinned, flavor: big-pinned}
+- {name: big-socket, flavor: big-socket}
+- {name: big, flavor: big}
+- {name: big-full, flavor: big}
+- {name: too-many, flavor: gpu, count: 3}
+- {name: pair, flavor: gpu, count: 2}
+- {name: vfs-isolated, flavor: vfs-isolated, count: 2}
+- {name: one-parent-left, flavor: vfs-isolated}
+- {name: vfs, flavor: vfs}
+- {name: vfs-full, flavor: vfs}
+- {name: pf-untyped, flavor: pf-untyped}
+- {name: pf, flavor: pf}

@@ -1,0 +1,11 @@
+requests:
+- {name: threads, flavor: threads}
+- {name: pcpu, flavor: pcpu}
+- {name: mixed, flavor: mixed}
+- {name: first, flavor: pinned}
+- {name: second, flavor: pinned}
+- {name: third, flavor: pinned}
+- {delete: first}
+- {delete: pcpu}
+- {name: several, flavor: pinned, count: 3}
+- {name: forced, flavor: pinned, availability_zone: "nova:floating"}

@@ -1,0 +1,11 @@
+requests:
+- {name: first-two, flavor: s}
+- {name: next-two, flavor: m}
+- {name: unseen, flavor: ssd}
+- {name: in-zone, flavor: ssd, availability_zone: east}
+- {name: grouped, flavor: ssd, hints: {group: apart}}
+- {name: hinted, flavor: ssd, hints: {different_host: [first-two]}}
+- {name: two-candidates, flavor: vgpu}
+- {name: one-candidate, flavor: vgpu}
+- {name: many, flavor: m, count: 6}
+- {name: fewer, flavor: m, count: 4}

@@ -1,0 +1,18 @@
+requests:
+- {name: over-total, flavor: over-total}
+- {name: requested, flavor: s, host: diskless-1}
+- {name: forced, flavor: s, availability_zone: "nova:diskless-1"}
+- {name: requested-volume, flavor: s, host: diskless-1, boot_from_volume: true}
+- {name: requested-numbered, flavor: numbered, host: diskless-1}
+- {name: in-zone, flavor: s, availability_zone: east}
+- {name: sharing, flavor: sharing}
+- {name: ssd, flavor: ssd}
+- {name: no-ssd, flavor: no-ssd}
+- {name: licensed, flavor: licensed}
+- {name: numbered-big, flavor: numbered-big}
+- {name: too-many, flavor: m, count: 3}
+- {name: pair, flavor: m, count: 2}
+- {name: rest, flavor: s, count: 3}
+- {name: full, flavor: s}
+- {delete: pair-1}
+- {name: freed, flavor: m}

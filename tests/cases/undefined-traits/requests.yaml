@@ -1,0 +1,13 @@
+requests:
+- {name: undefined, flavor: undefined}
+- {name: defined, flavor: defined}
+- {name: on-a-child, flavor: on-a-child}
+- {name: on-a-device, flavor: on-a-device}
+- {name: held, flavor: held}
+- {name: standard, flavor: standard}
+- {name: misspelt, flavor: misspelt}
+- {name: required, flavor: required}
+- {name: no-class, flavor: no-class}
+- {name: zero-of-no-class, flavor: zero-of-no-class}
+- {name: bad-value, flavor: bad-value}
+- {name: held-held, flavor: held, image: held}
