@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from scheduler.model.releases import NEWEST, find_release
 
 from scheduler import Twin
 from scheduler.conf.options import OPTIONS
+from scheduler.model.releases import NEWEST, find_release
 
 REFEREE = Path(__file__).parent / "referee"
 RECORDED = sorted((Path(__file__).parent / "cases").iterdir())
