@@ -38,5 +38,6 @@ class AggregateInstanceExtraSpecsFilter(StaticFilter[Specs]):
                 "the flavor wants {spec}={wanted.text!r}, and the host's aggregates have {values}",
                 spec=spec,
                 wanted=wanted,
+                key=key,
                 values=" or ".join(map(repr, values)),
             )

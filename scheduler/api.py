@@ -1,5 +1,6 @@
 """The Python API. The command line is a thin layer over it."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -63,7 +64,7 @@ class Twin:
         self.config = _config(config, release)
         self.cloud = load_cloud(Path(cloud), self.config.settings())
         self.scheduler = Scheduler(self.cloud, self.config, seed)
-        self._seed = seed
+        self._seed, self._source = seed, os.path.realpath(cloud)
         self.config.warn_of_unknown_options()
 
     def place(self, plan: File, **options: Unpack[PlanOptions]) -> Placed:
@@ -103,6 +104,9 @@ class Twin:
 
     def save(self, path: File) -> None:
         """Write the cloud as it is now, atomically: JSON if the suffix is `.json`, else YAML."""
+        target, configs = os.path.realpath(path), {os.path.realpath(line.path) for line in self.config.lines}
+        if target in configs or (target != self._source and _is_plan_or_environment(Path(path))):
+            raise BadInput("saving would overwrite an input that is not a cloud file", str(path))
         save_cloud(self.cloud, Path(path))
 
     def summarise(self, plan: Plan) -> Placed:
@@ -112,7 +116,12 @@ class Twin:
             host.name: HostLoad(placed[host.name], host.num_instances, dict(host.capacity), dict(host.free))
             for host in self.cloud.hosts
         }
-        return Placed(*msgspec.structs.astuple(plan), hosts, self.scheduler.notes())  # type: ignore[call-arg]
+        notes = self.scheduler.notes()
+        if "OS::Nova::ServerGroup" in plan.resources and len(plan.servers) > 1:
+            notes.append(
+                "Heat boots servers side by side. Group policies hold as shown only if they are created in turn."
+            )
+        return Placed(*msgspec.structs.astuple(plan), hosts, notes)  # type: ignore[call-arg]
 
     def _runner(self, plan: File, options: PlanOptions) -> Callable[[Scheduler], Plan]:
         document = Document(Path(plan))
@@ -156,8 +165,23 @@ def _config(config: File | Iterable[File], release: str | int | None) -> Config:
 def _entry(flavor: str, request: RequestOptions) -> Entry:
     entry = Entry(flavor=flavor, **request)
     if not 1 <= entry.count <= MAX_SERVERS:
-        raise BadInput(f"the count must be from 1 to {MAX_SERVERS:,}")
+        raise BadInput(f"must be from 1 to {MAX_SERVERS:,}", "count")
     return entry
+
+
+def _is_plan_or_environment(path: Path) -> bool:
+    try:
+        keys = Document(path).top_keys() if os.path.isfile(path) else []  # noqa: PTH113 (is_file raises on a long name)
+    except BadInput:
+        return False
+    return not {
+        "requests",
+        "resources",
+        "Resources",
+        "parameters",
+        "parameter_defaults",
+        "resource_registry",
+    }.isdisjoint(keys)
 
 
 def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
@@ -180,6 +204,8 @@ def _stack_options(options: PlanOptions, seed: int) -> "StackOptions":
     from scheduler.orchestration import StackOptions
 
     template_dir = options.get("template_dir")
+    if template_dir and not Path(template_dir).is_dir():
+        raise BadInput("no such directory", str(template_dir))
     return StackOptions(
         environments=[Path(path) for path in options.get("environments", ())],
         parameters=options.get("parameters", {}),

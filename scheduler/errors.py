@@ -49,12 +49,15 @@ class Crash(Exception):
     """A filter or weigher would raise inside Nova's scheduler, which fails the whole request."""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A clause to append to an error, or nothing if no known name is close."""
+def closest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     import difflib
 
-    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.7)
-    return f"; did you mean {close[0]!r}?" if close else ""
+    return next(iter(difflib.get_close_matches(name, list(known), n=1, cutoff=likeness)), None)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A clause to append to an error, or nothing if no known name is close."""
+    return f"; did you mean {close!r}?" if (close := closest(name, known)) else ""
 
 
 def printable(text: str) -> str:

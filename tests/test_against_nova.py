@@ -65,11 +65,17 @@ def test_nova_still_answers_as_recorded(nova_python, name):
     assert_same_hosts(place(case), output_of(nova_python, REFEREE / "referee.py", case))
 
 
-@pytest.mark.parametrize(("family", "offset"), [("core", 0), ("core", 1), ("policy", 0), ("hardware", 0)])
-def test_fresh_case(nova_python, tmp_path, family, offset):
+@pytest.mark.parametrize("family", ["core", "policy", "hardware"])
+def test_fresh_case_and_its_weights(nova_python, tmp_path, family):
     print(f"To run this case again, set CASE_SEED={SEED}")
-    subprocess.run([sys.executable, REFEREE / "make_case.py", family, str(SEED + offset), tmp_path], check=True)
-    assert_same_hosts(place(tmp_path), output_of(nova_python, REFEREE / "referee.py", tmp_path))
+    subprocess.run([sys.executable, REFEREE / "make_case.py", family, str(SEED), tmp_path], check=True)
+    novas = output_of(nova_python, REFEREE / "referee.py", tmp_path, "--weights")
+    assert_same_hosts(place(tmp_path), novas)
+    twin = Twin(tmp_path / "cloud.yaml", tmp_path / "nova.conf")
+    for row in (row for row in novas["servers"] if "weights" in row):
+        hosts = twin.why_in(tmp_path / "requests.yaml", server=row["name"]).hosts
+        ours = {name: host.weight for name, host in hosts.items() if host.weight is not None}
+        assert ours == pytest.approx(row["weights"], abs=1e-9, rel=0)
 
 
 def test_options_have_novas_types_and_defaults(nova_python):

@@ -86,6 +86,15 @@ def test_usage_faults(place, etc, write):
     assert "not a plan" in place(etc / "cloud.yaml").err
     plan = write("r.yaml", "requests: []")
     assert "would overwrite an input" in place(plan, "--save", plan).err
+    conf = write("conf.d/a.conf", "[DEFAULT]\nreserved_host_cpus = 0")
+    assert "would overwrite an input" in place(plan, "--config-dir", conf.parent, "--save", conf).err
+    assert "cannot be saved" in place(plan, "--save", conf.with_name("x" * 300)).err
+    assert "not valid UTF-8" in place("--flavor=m1.small", "--name=\udcff", "-f", "json").err
+
+
+def test_a_hint_that_nothing_reads_is_pointed_out(place):
+    [note] = place("--flavor=m1.small", "--hint=grup=cache", "-f", "json").json()["notes"]
+    assert note == "The hint grup has no effect: no enabled filter reads it; did you mean 'group'?"
 
 
 def test_deleting_a_stranger_is_pointed_out(place, write, caplog):

@@ -8,10 +8,18 @@ import sys
 from collections.abc import Sequence
 
 from scheduler.cli import place, plan, plugins, why
-from scheduler.errors import DryfitError, printable
+from scheduler.errors import BadInput, DryfitError, printable
 
 COMMANDS = (place, plan, why, plugins)
 INTERRUPTED, PIPE_CLOSED = 130, 141
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # slow to import
+
+        print(f"dryfit {version('dryfit')}")
+        parser.exit()
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -20,6 +28,7 @@ def run(arguments: Sequence[str]) -> int:
         description="An offline twin of OpenStack Nova's scheduler. It reads files, and changes no cloud.",
         epilog="Exit status: 0 yes, 1 no, 2 bad input, 3 cannot tell.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
         command.register(commands)
@@ -29,6 +38,9 @@ def run(arguments: Sequence[str]) -> int:
     except DryfitError as error:
         print(f"dryfit: {error.label}: {printable(str(error))}", file=sys.stderr)
         return error.exit_status
+    except UnicodeEncodeError:
+        print("dryfit: error: a name or value is not valid UTF-8 text", file=sys.stderr)
+        return BadInput.exit_status
     return status
 
 

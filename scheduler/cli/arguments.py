@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -38,9 +39,13 @@ def add_cloud(parser: argparse.ArgumentParser, required: bool = True) -> None:
 
 
 def add_config(group: argparse._ActionsContainer) -> None:
-    layered: dict[str, Any] = {"type": Path, "action": "append", "dest": "config", "default": []}
-    group.add_argument("--config-file", **layered, metavar="FILE", help="a nova.conf; repeat it, and later ones win")
-    group.add_argument("--config-dir", **layered, metavar="DIR", help="every *.conf in it, in alphabetical order")
+    layered: dict[str, Any] = {"action": "append", "dest": "config", "default": []}
+    group.add_argument(
+        "--config-file", **layered, type=_file, metavar="FILE", help="a nova.conf; repeat it, and later ones win"
+    )
+    group.add_argument(
+        "--config-dir", **layered, type=Path, metavar="DIR", help="every *.conf in it, in alphabetical order"
+    )
     group.add_argument("--release", help="of Nova: 24 to 34, or a name such as zed (default: the newest)")
 
 
@@ -113,11 +118,18 @@ def plan_options(options: argparse.Namespace) -> "PlanOptions":
     return result
 
 
+def _file(text: str) -> Path:
+    if os.path.isdir(text):  # noqa: PTH112 (is_dir raises on a long name)
+        raise argparse.ArgumentTypeError(f"{text} is a directory; use --config-dir")
+    return Path(text)
+
+
 def _pairs(option: str, texts: Iterable[str]) -> dict[str, list[str]]:
     pairs = defaultdict(list)
     for position, text in enumerate(texts, 1):
         key, equals, value = text.partition("=")
         if not key or not equals:
-            raise BadInput(f"{option} number {position} is not of the form KEY=VALUE")  # it may hold a password
+            split = "; a lone --parameter is split at semicolons" * (option == "--parameter" and position > 1)
+            raise BadInput(f"{option} number {position} is not KEY=VALUE{split}")  # not quoted: it may be a password
         pairs[key].append(value)
     return pairs

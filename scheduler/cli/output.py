@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from scheduler.errors import BadInput
+
 if TYPE_CHECKING:
     from scheduler.report.page import Page
 
@@ -16,8 +18,13 @@ Result = TypeVar("Result")
 def write(text: str) -> None:
     """Always UTF-8, whatever the locale, so that any name can be written."""
     sys.stdout.flush()
-    with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-        stream.write(text.encode(errors="backslashreplace"))
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            stream.write(text.encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise BadInput(f"cannot be written: {error.strerror}", "standard output") from None
 
 
 def write_page(show: "Callable[[Page, Result], None]", result: Result) -> None:

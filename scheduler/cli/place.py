@@ -1,10 +1,12 @@
 """`dryfit place`"""
 
+import sys
 from argparse import Namespace
+from os.path import realpath
 from pathlib import Path
 
 from scheduler.cli import arguments, output
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, printable
 
 EXAMPLES = """\
   dryfit place stack.yaml --cloud cloud.yaml --config-file nova.conf
@@ -25,9 +27,8 @@ def run(options: Namespace) -> int:
     from scheduler.report import data
 
     request = arguments.request(options)
-    inputs = [options.plan, *options.config, *options.environment, *options.parameter_file]
-    if options.save and options.save.resolve() in [path.resolve() for path in inputs if path]:
-        raise BadInput("--save would overwrite an input that is not the cloud", str(options.save))
+    if options.save and any(realpath(options.save) == realpath(path) for path in options.parameter_file):
+        raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
     twin = arguments.twin(options)
     if request is None:
         result = twin.place(options.plan, **arguments.plan_options(options))
@@ -38,6 +39,7 @@ def run(options: Namespace) -> int:
             raise error.at(str(options.cloud)) from None
     if options.save:
         twin.save(options.save)
+        print(f"dryfit: saved the cloud to {printable(str(options.save))}", file=sys.stderr)
 
     if options.format == "json":
         output.write(data.as_json(result))

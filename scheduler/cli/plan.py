@@ -17,9 +17,11 @@ def register(commands: "arguments.Commands") -> None:
 
 
 def run(options: Namespace) -> int:
-    from scheduler.api import plan
+    from scheduler.api import list_plugins, plan
     from scheduler.report import data
 
+    if (options.config or options.release) and not options.cloud:
+        list_plugins(options.config, release=options.release)  # it has no bearing here, but a slip is still one
     twin = arguments.twin(options) if options.cloud else None
     result = plan(options.plan, twin, seed=options.seed, **arguments.plan_options(options))
 

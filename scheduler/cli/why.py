@@ -22,7 +22,8 @@ def register(commands: "arguments.Commands") -> None:
 
 
 def run(options: Namespace) -> int:
-    from scheduler.report import data, why
+    from scheduler.report import data
+    from scheduler.studies.why.explanation import Row
 
     request, twin = arguments.request(options), arguments.twin(options)
     try:
@@ -37,7 +38,9 @@ def run(options: Namespace) -> int:
     if options.format == "json":
         output.write(data.as_json(answer))
     elif options.format == "csv":
-        output.write(data.as_csv(why.rows(answer), why.Row._fields))
+        output.write(data.as_csv(answer.rows(), Row._fields))
     else:
-        output.write_page(why.show_why, answer)
+        from scheduler.report.why import show_why
+
+        output.write_page(show_why, answer)
     return 0 if answer.host else 1

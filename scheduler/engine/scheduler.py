@@ -5,10 +5,10 @@ from random import Random
 
 from scheduler.conf.config import Config
 from scheduler.engine.building import Builder
-from scheduler.engine.pipeline import Compiler
+from scheduler.engine.pipeline import Compiler, Pipeline
 from scheduler.engine.plugins import Plugins
 from scheduler.engine.selection import Selector
-from scheduler.errors import Refusal
+from scheduler.errors import Refusal, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
@@ -29,6 +29,7 @@ class Scheduler:
         self.random = Random(seed)
         self._selector = Selector(config, self.random)
         self._builder = Builder(cloud, config)
+        self._hints: set[str] = set()
 
     def boot(self, request: Request, names: Sequence[str]) -> list[Decision]:
         """Make one request for a server of each name, and let the builds finish. All get a host, or none."""
@@ -36,7 +37,7 @@ class Scheduler:
         if compiler.revision != self.cloud.revision:
             self._compiler = compiler = Compiler(self.cloud, self.config, self.plugins)
         try:
-            pipeline = compiler.pipelines.get(request) or compiler.compile(request)
+            pipeline = compiler.pipelines.get(request) or self._compile(request)
             selections, alternates = self._selector.select(compiler, pipeline, len(names))
         except Refusal as refusal:
             return [Decision(name, request.flavor.name, None, str(refusal)) for name in names]
@@ -48,8 +49,12 @@ class Scheduler:
             decisions.append(self._builder.start(names[len(decisions)], selection, request, request.running))
         return decisions
 
+    def _compile(self, request: Request) -> Pipeline:
+        self._hints.update(request.hints)
+        return self._compiler.compile(request)
+
     def notes(self) -> list[str]:
-        """Where real Nova may rank hosts otherwise: by chance, or by data that we lack."""
+        """Where real Nova may rank hosts otherwise, by chance or by data that we lack; and hints that did nothing."""
         options, chances = self.config.conf.filter_scheduler, []
         if options.host_subset_size > 1:
             chances.append(
@@ -63,4 +68,13 @@ class Scheduler:
             key, assumption = ASSUMPTIONS.get(weigher.name, ("", ""))
             if key in unknown:
                 notes.append(f"Where {key} is unknown, {weigher.name} assumed {assumption}.")
-        return notes
+        return notes + self._unread_hints()
+
+    def _unread_hints(self) -> list[str]:
+        if not all(type(rule).__module__.rpartition(".")[0] == "filters" for rule in self.plugins.filters):
+            return []  # an operator's own filter need not declare what it reads
+        read = {"group", *(hint for rule in self.plugins.filters for hint in rule.reads.hints)}
+        return [
+            f"The hint {hint} has no effect: no enabled filter reads it{did_you_mean(hint, read) or '.'}"
+            for hint in sorted(self._hints - read)
+        ]

@@ -12,4 +12,5 @@ class Decision(Struct, omit_defaults=True, gc=False):
     tied: int = 0  # other hosts that were as good; real Nova may pick any of them
     claim_refused_by: dict[str, str] = {}  # computes that turned it away after the scheduler chose them, and why
     resource: str | None = None  # the path of the stack resource that asked for the server
+    masked: bool = False  # its request holds the value of a hidden parameter
     deleted: bool = False  # by a later entry of the same plan

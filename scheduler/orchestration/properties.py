@@ -95,6 +95,10 @@ class Properties:
         return message
 
     @property
+    def has_revealed_secrets(self) -> bool:
+        return bool(self._revealed)
+
+    @property
     def _values(self) -> Mapping[str, Value]:
         if isinstance(self._given, Unknown):
             raise self.location.blame(cannot_tell(self._given))

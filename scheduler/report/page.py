@@ -28,6 +28,12 @@ class Page:
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
         self._console.print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
 
+    def item(self, label: str, text: str, style: str = "") -> None:
+        """Text that hangs beside its label."""
+        grid = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
+        grid.add_row(Text(f"  {printable(label)}"), Text(printable(text), style))
+        self._console.print(grid)
+
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[object]], limit: int = MAX_ROWS) -> None:
         """Columns of numbers are set right, and a column with nothing in it is left out."""
         shown = rows[:limit]

@@ -1,43 +1,18 @@
-"""The answer of `why`, for a person or a spreadsheet."""
+"""The answer of `why`, for a person."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
 
 from scheduler.model.host_ranges import listed
+from scheduler.report.page import Page, counted
 from scheduler.studies.why.explanation import Explanation, FailedCheck, HostVerdict, Ranking
 
-if TYPE_CHECKING:
-    from scheduler.report.page import Page
-
 MAX_CHECKS = 4  # in each section
-_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.-])(-?\d+)(?![\w.-])""")  # on its own, and not in quotes
+_NUMBER = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(?<![\w.-])(-?\d+)(?![\w.-])""")  # on its own, and not in quotes
 
 
-class Row(NamedTuple):
-    host: str
-    passed: bool
-    weight: float | None
-    filter: str = ""
-    code: str = ""
-    message: str = ""
-    source: str = ""
-
-
-def rows(answer: Explanation) -> Iterator[Row]:
-    """One for each failed check, and one for each host that passes."""
-    for name, host in answer.hosts.items():
-        yield from (Row(name, False, host.weight, *each) for each in map(_texts, host.failed))
-        if host.passed:
-            yield Row(name, True, host.weight)
-
-
-def _texts(check: FailedCheck) -> tuple[str, str, str, str]:
-    return check.filter, check.code, check.message, check.source
-
-
-def show_why(page: "Page", answer: Explanation) -> None:
+def show_why(page: Page, answer: Explanation) -> None:
     page.heading(answer.verdict, "bold" if answer.host else "bold red")
     for note in answer.notes:
         page.say(note, "yellow")
@@ -45,28 +20,28 @@ def show_why(page: "Page", answer: Explanation) -> None:
         amounts = ", ".join(f"{amount} {name}" for name, amount in answer.asked.items())
         steps = [f"{step.stage} removed {step.removed}" for step in answer.funnel if step.removed]
         page.heading(f"Asked for {amounts}.", "")
-        page.say(" > ".join([f"{len(answer.hosts)} hosts", *steps, f"{answer.funnel[-1].left} left"]))
+        page.say(" > ".join([counted(len(answer.hosts), "host"), *steps, f"{answer.funnel[-1].left} left"]))
     if answer.ranking:
         _ranking(page, answer.ranking)
     if answer.asked:
         shown = {answer.about_host: answer.hosts[answer.about_host]} if answer.about_host else answer.hosts
         failing = {name: host for name, host in shown.items() if host.failed}
         never = {name: host for name, host in failing.items() if any(check.permanent for check in host.failed)}
-        limit = 1000 if answer.about_host else MAX_CHECKS
+        limit = 1000 if answer.about_host else MAX_CHECKS // 2 if answer.host else MAX_CHECKS
         _section(page, "Can never fit here", never, limit)
         _section(page, "Full or taken now", {name: host for name, host in failing.items() if name not in never}, limit)
     if answer.fixes:
         page.heading("Fixes, each tried on a copy of the cloud")
     for number, fix in enumerate(answer.fixes, 1):
         changes = "; and ".join(fix.changes)
-        page.say(f"{number}. {changes[0].upper()}{changes[1:]}. It then lands on {fix.host}.", indent=2)
+        page.item(f"{number}. ", f"{changes[0].upper()}{changes[1:]}. It then lands on {fix.host}.")
         if fix.side_effects:
-            page.say(f"Also: {'; '.join(fix.side_effects)}.", "dim", indent=5)
+            page.item("   ", f"Also: {'; '.join(fix.side_effects)}.", "dim")
     if not answer.host and answer.hosts and not answer.fixes:
         page.heading("No small change that dryfit tried would place it.", "dim")
 
 
-def _section(page: "Page", title: str, hosts: Mapping[str, HostVerdict], limit: int) -> None:
+def _section(page: Page, title: str, hosts: Mapping[str, HostVerdict], limit: int) -> None:
     """Checks that differ only in their numbers share a line. Those that rule a host out for good come first."""
     alike: defaultdict[tuple[bool, str, str], list[tuple[str, FailedCheck]]] = defaultdict(list)
     for name, host in hosts.items():
@@ -76,16 +51,16 @@ def _section(page: "Page", title: str, hosts: Mapping[str, HostVerdict], limit: 
             )
     if not alike:
         return
-    page.heading(f"{title}: {len(hosts)} of the hosts")
+    page.heading(f"{title} ({counted(len(hosts), 'host')})")
     lines = sorted(alike.items(), key=lambda line: (not line[0][0], -len(line[1])))
     for (_, stage, _), found in lines[:limit]:
         names, checks = zip(*found, strict=True)
-        count = f" ({len(names)})" if len(names) > 1 else ""
-        page.say(f"{listed(names, 2)}{count}: {stage}: {_merged([check.message for check in checks])}", indent=2)
+        count = f" ({len(names)})" if len(names) > 3 else ""
+        page.item("- ", f"{listed(names, 3 if len(names) <= 3 else 2)}{count}: {stage}: {_merged([check.message for check in checks])}")
         sources = list(dict.fromkeys(part for check in checks for part in check.source.split("; ") if part))
         if sources:
             sources = sources if len(sources) <= 3 else [*sources[:2], "...", sources[-1]]
-            page.say(f"from {'; '.join(sources)}", "dim", indent=4)
+            page.item("  ", f"from {'; '.join(sources)}", "dim")
     page.more(len(lines) - limit, "kind")
 
 
@@ -98,7 +73,7 @@ def _merged(messages: Sequence[str]) -> str:
     return _NUMBER.sub(lambda found: next(spans, found[0]) if found[1] else found[0], messages[0])
 
 
-def _ranking(page: "Page", ranking: Ranking) -> None:
+def _ranking(page: Page, ranking: Ranking) -> None:
     """Weighers that give these hosts nothing are left out."""
     hosts = ranking.hosts
     if len(hosts) < 2:

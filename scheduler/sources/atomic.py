@@ -9,11 +9,11 @@ from scheduler.errors import BadInput
 
 def write_atomically(path: Path, data: bytes) -> None:
     """An existing file keeps its mode, and a link stays a link."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise BadInput("cannot be saved to: it is not a regular file", str(path))
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
+        target = Path(os.path.realpath(path))
+        if os.path.lexists(target) and not target.is_file():
+            raise BadInput("cannot be saved to: it is not a regular file", str(path))
+        draft = target.with_name(f".dryfit-{os.urandom(8).hex()}.tmp")
         with draft.open("xb") as file:
             try:
                 if target.exists():

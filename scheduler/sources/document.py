@@ -15,6 +15,7 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.sources import yaml_tree
 
 MAX_FILE_BYTES = 512 * 2**20
+MAX_NUMBERED_JSON = 200_000
 
 T = TypeVar("T")
 Steps = Sequence[str | int]
@@ -71,7 +72,14 @@ class Document:
 
     def where(self, *path: str | int) -> str:
         """`file:line: a.b[0].c`. This reads the file again, so call it only for an error."""
-        line = yaml_tree.line_of(self._text, path)
+        return self._place(path, *yaml_tree.lines_of(self._text, [path]))
+
+    def places(self, paths: Sequence[Steps]) -> list[str]:
+        """`where` for many paths, in one reading. A large JSON file is a program's, and gets no line numbers."""
+        skip = self._is_json and len(self._text) > MAX_NUMBERED_JSON
+        return list(map(self._place, paths, [None] * len(paths) if skip else yaml_tree.lines_of(self._text, paths)))
+
+    def _place(self, path: Steps, line: int | None) -> str:
         dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
         return f"{self.path}{f':{line}' if line else ''}{f': {dotted}' if dotted else ''}"
 

@@ -1,6 +1,7 @@
 """Running servers as the cloud file gives them, and what they are taken to hold where it does not say."""
 
 import contextlib
+from collections.abc import Hashable
 
 import msgspec
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.fitting import Fit
 from scheduler.model.hardware.records import Claim
 from scheduler.model.host import HostState
-from scheduler.model.names import is_standard_class
+from scheduler.model.names import PCPU, is_standard_class
 from scheduler.model.providers import Allocation, Share
 from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.model.server import Server, Usage
@@ -43,20 +44,25 @@ class ServerLoader:
 
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
-        self._requests: dict[bytes, Request] = {}
+        self._requests: dict[Hashable, Request] = {}
 
     def reserve(self, entry: ServerEntry) -> None:
         if entry.claim and not entry.claim.lost:
             host = self._cloud.host(entry.host)
             if cause := host.hardware.refuses(entry.claim):
                 raise BadInput(f"its claim does not suit {host.name}: {cause}")
-        self._set_aside(entry, 1)
+        if entry.claim or entry.allocations:
+            self._set_aside(entry, 1)
 
     def add(self, entry: ServerEntry) -> None:
         host, request = self._cloud.host(entry.host), self._request(entry)
-        self._set_aside(entry, -1)
-        allocation = _allocation(host, request) if entry.allocations is None else _as_given(host, entry.allocations)
-        footprint = request.running.with_allocation(allocation)
+        footprint = request.running
+        if entry.claim or entry.allocations:
+            self._set_aside(entry, -1)
+        if entry.allocations is not None:
+            footprint = footprint.with_allocation(_as_given(host, entry.allocations))
+        elif host.children or host.profile.shared or PCPU in dict(footprint.demand):
+            footprint = footprint.with_allocation(_allocation(host, request))
         if claim := entry.claim or _claim(host, request):
             footprint = replace(footprint, claim=claim)
         self._cloud.add(Server(entry.name, entry.id, host, request, footprint, entry.metadata, entry.usage))
@@ -73,10 +79,9 @@ class ServerLoader:
                     provider.free[resource_class] -= sign * amount
 
     def _request(self, entry: ServerEntry) -> Request:
-        cloud, volume = self._cloud, is_on(entry.boot_from_volume)
-        key = msgspec.json.encode(
-            (entry.flavor, entry.image, entry.project, entry.availability_zone, volume, entry.group)
-        )
+        cloud, volume = self._cloud, entry.boot_from_volume
+        flavor = entry.flavor if isinstance(entry.flavor, str) else msgspec.json.encode(entry.flavor)
+        key = flavor, entry.image, entry.project, entry.availability_zone, volume, entry.group
         if key not in self._requests:
             self._requests[key] = Request(
                 cloud.needs,
@@ -84,7 +89,7 @@ class ServerLoader:
                 cloud.images.find(entry.image) if entry.image else None,
                 entry.project,
                 entry.availability_zone,
-                volume,
+                is_on(volume),
                 group=cloud.server_groups.find(entry.group) if entry.group else None,
             )
         return self._requests[key]
@@ -93,10 +98,8 @@ class ServerLoader:
 def _allocation(host: HostState, request: Request) -> Allocation | None:
     """The first candidate, on an empty host if this one is too full. None stands for the whole demand, on the host."""
     with contextlib.suppress(Refusal, Crash, CannotTell):
-        queries = request.needs.queries
-        if host.children or host.profile.shared or len(queries) > 1:
-            found = (Search(query).allocate(host, empty) for query in queries for empty in (False, True))
-            return next(filter(None, found), None)
+        found = (Search(query).allocate(host, empty) for query in request.needs.queries for empty in (False, True))
+        return next(filter(None, found), None)
     return None
 
 
@@ -108,7 +111,9 @@ def _claim(host: HostState, request: Request) -> Claim | None:
         guest = request.guest
         if not (guest.cells or guest.devices):
             return None
-        if isinstance(fit := host.fit(guest, limited=False, at_compute=True), Fit) and not host.hardware.refuses(fit.claim):
+        if isinstance(fit := host.fit(guest, limited=False, at_compute=True), Fit) and not host.hardware.refuses(
+            fit.claim
+        ):
             return fit.claim
     except (Refusal, Crash, CannotTell):
         pass

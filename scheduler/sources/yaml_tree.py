@@ -109,10 +109,11 @@ class TreeBuilder:
         return merged | own if merged else own
 
 
-def line_of(text: str, path: Sequence[str | int]) -> int | None:
-    """The line of the value at `path`, or of the nearest enclosing value that the text spells out."""
-    wanted = [str(step) for step in path]
-    line, best = None, -1
+def lines_of(text: str, paths: Sequence[Sequence[str | int]]) -> list[int | None]:
+    """The line of the value at each path, or of the nearest enclosing value that the text spells out."""
+    wanted = [tuple(map(str, path)) for path in paths]
+    unseen = {path[:depth] for path in wanted for depth in range(len(path) + 1)}
+    lines: dict[tuple[str, ...], int] = {}
     trail: list[str | int | None] = []  # in a list the next index; in a mapping the key, or None before one
     try:
         for event in yaml.parse(text, yaml.CBaseLoader):
@@ -120,9 +121,10 @@ def line_of(text: str, path: Sequence[str | int]) -> int | None:
                 is_key = bool(trail) and trail[-1] is None
                 if is_key:
                     trail[-1] = getattr(event, "value", "")
-                if best < len(trail) <= len(wanted) and list(map(str, trail)) == wanted[: len(trail)]:
-                    line, best = event.start_mark.line + 1, len(trail)  # type: ignore[union-attr]
-                    if best == len(wanted):
+                if (here := tuple(map(str, trail))) in unseen:
+                    lines[here] = event.start_mark.line + 1  # type: ignore[union-attr]
+                    unseen.remove(here)
+                    if not unseen:
                         break
                 if isinstance(event, MappingStartEvent | SequenceStartEvent):
                     trail.append(None if isinstance(event, MappingStartEvent) else 0)
@@ -137,4 +139,4 @@ def line_of(text: str, path: Sequence[str | int]) -> int | None:
                 trail[-1] = trail[-1] + 1 if isinstance(trail[-1], int) else None
     except yaml.YAMLError:
         pass  # a little valid JSON is not YAML; the path alone still names the place
-    return line
+    return [max((lines.get(path[:depth], 0) for depth in range(len(path) + 1))) or None for path in wanted]

@@ -68,6 +68,7 @@ class ComputeResource(Replaceable[ServerSpec]):
         decision.resource = self.site.path
         decision.flavor = properties.redact(decision.flavor)
         decision.reason = decision.reason and properties.redact(decision.reason)
+        decision.masked = properties.has_revealed_secrets
         self.decision = decision
 
     def update(self, properties: Properties) -> None:

@@ -1,4 +1,4 @@
-"""What the types that add a flavor, a server group or an aggregate to the cloud share."""
+"""What the types that add a flavor, an image, a server group or an aggregate to the cloud share."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from scheduler.errors import BadInput, CannotTell
-from scheduler.model.catalog import Aggregate, Flavor, ServerGroup
+from scheduler.model.catalog import Aggregate, Flavor, Image, ServerGroup
 from scheduler.model.cloud import Cloud
 from scheduler.orchestration.conversions import to_mapping, to_text
 from scheduler.orchestration.properties import Properties
@@ -15,7 +15,7 @@ from scheduler.orchestration.resource import Replaceable
 from scheduler.orchestration.values import Value
 
 T = TypeVar("T")
-Record = TypeVar("Record", Aggregate, Flavor, ServerGroup)
+Record = TypeVar("Record", Aggregate, Flavor, Image, ServerGroup)
 
 
 def validated(kind: type[Record], **fields: object) -> Record:

@@ -65,7 +65,9 @@ class Checks:
             source = f"the host's {ratio}"
         else:
             source = self._where("DEFAULT", ratio if self._config.get("DEFAULT", ratio) else f"initial_{ratio}")
-        return f"({inventory.total} - {inventory.reserved} reserved) x {inventory.allocation_ratio:g}, by {source}"
+        return f"{source} = {inventory.allocation_ratio:g}" + f", after {inventory.reserved} reserved" * bool(
+            inventory.reserved
+        )
 
 
 def _identity(stage: Stage, host: int, failure: Failure) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import Refusal
 from scheduler.model.decision import Decision
 from scheduler.model.fork import emptied
+from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.request import Request
 from scheduler.studies.reach import Reach
 from scheduler.studies.why import verdict
@@ -30,7 +31,9 @@ def explain(scheduler: Scheduler, request: Request, names: Sequence[str], member
     answer = Explanation(decision.name, decision.flavor, decision.host, "", decision.reason, about_host=host)
     checks = Checks(moment, cloud.hosts, scheduler.config).by_host(_when_empty(world, moment))
     for name, cause in decision.claim_refused_by.items():
-        checks[cloud.host(name).index].append(FailedCheck(CLAIM, "claim-refused", cause, "", False))
+        empty = emptied(cloud, [cloud.host(name).record]).hosts[0]
+        permanent = isinstance(empty.fit(moment.request.guest, limited=False), Misfit)
+        checks[cloud.host(name).index].append(FailedCheck(CLAIM, "claim-refused", cause, "", permanent))
     weights = total_weights(moment).tolist()
     was_weighed = moment.weighed if moment.parts or moment.weighed.sum() == 1 else moment.weighed & False
     answer.hosts = {

@@ -1,5 +1,8 @@
 """The answer of `why`. Its JSON is these structures, field for field."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from msgspec import Struct
 
 
@@ -54,6 +57,16 @@ class Fix(Struct):
     side_effects: list[str]
 
 
+class Row(NamedTuple):
+    host: str
+    passed: bool
+    weight: float | None
+    filter: str = ""
+    code: str = ""
+    message: str = ""
+    source: str = ""
+
+
 class Explanation(Struct):
     server: str
     flavor: str
@@ -67,3 +80,10 @@ class Explanation(Struct):
     fixes: list[Fix] = []
     notes: list[str] = []
     about_host: str | None = None  # the host that `--host` named
+
+    def rows(self) -> Iterator[Row]:
+        """One for each failed check, and one for each host that passes."""
+        for name, host in self.hosts.items():
+            yield from (Row(name, False, host.weight, c.filter, c.code, c.message, c.source) for c in host.failed)
+            if host.passed:
+                yield Row(name, True, host.weight)

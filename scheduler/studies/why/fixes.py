@@ -17,7 +17,7 @@ from scheduler.model.host_ranges import listed
 from scheduler.studies.reach import Reach
 from scheduler.studies.why.changes import Change, World, changed
 from scheduler.studies.why.explanation import Fix
-from scheduler.studies.why.host_remedies import REMEDIES, Miss
+from scheduler.studies.why.host_remedies import Miss, remedy_for
 from scheduler.studies.why.request_remedies import for_refusal, for_refused_claims
 
 MAX_FIXES = 3
@@ -30,9 +30,9 @@ Failing = dict[HostState, list[Failure]]
 
 def find_fixes(world: World, moment: Moment, decision: Decision, member: int) -> list[Fix]:
     """`member` is the position in the request of the server that is being explained."""
-    proposals = {tuple(each.text for each in changes): changes for changes in _proposals(world, moment, decision)}
+    distinct = {tuple(each.text for each in changes): changes for changes in proposals(world, moment, decision)}
     fixes: list[Fix] = []
-    for changes in islice(proposals.values(), MAX_TRIALS):
+    for changes in islice(distinct.values(), MAX_TRIALS):
         # Nor is a fix worth offering if a part of it was enough.
         if not any({*fix.changes} <= {each.text for each in changes} for fix in fixes):
             fixes += filter(None, [_try(world, changes, member)])
@@ -49,22 +49,26 @@ def nearest_misses(moment: Moment, hosts: Sequence[HostState]) -> list[Failing]:
             failing[hosts[index]] += failures
     kinds: defaultdict[tuple[object, ...], Failing] = defaultdict(dict)
     for host, failures in sorted(failing.items(), key=lambda item: (_distance(item[1]), item[0].index)):
-        kinds[tuple(map(_kind, failures))][host] = failures
+        kinds[tuple(dict.fromkeys(map(_kind, failures)))][host] = failures
     return list(kinds.values())
 
 
 def _kind(failure: Failure) -> tuple[object, ...]:
-    return failure.code, *(failure.values.get(key) for key in ("resource_class", "spec", "trait", "key"))
+    """Too little room is one failure, in however many classes."""
+    keys = () if failure.code == "capacity" else ("resource_class", "spec", "trait", "key")
+    return failure.code, *(failure.values.get(key) for key in keys)
 
 
-def _distance(failures: list[Failure]) -> tuple[int, int, float]:
-    values = [failure.values for failure in failures]
+def _distance(failures: list[Failure]) -> tuple[int, int, int, float]:
+    codes, values = [failure.code for failure in failures], [failure.values for failure in failures]
+    chosen_by_user = codes.count("other-host") + codes.count("other-zone")
+    # A full host is nearer than one with another value, and that is nearer than one without the key.
+    remoteness = sum((code != "capacity") + code.endswith("-missing") for code in codes)
     shortfall = sum(1 - each["free"] / each["amount"] for each in values if "free" in each and "amount" in each)
-    elsewhere = sum(failure.code in ("other-host", "other-zone") for failure in failures)  # the user chose these
-    return elsewhere, len(set(map(_kind, failures))), shortfall
+    return chosen_by_user, len(set(map(_kind, failures))), remoteness, shortfall
 
 
-def _proposals(world: World, moment: Moment, decision: Decision) -> Iterator[list[Change]]:
+def proposals(world: World, moment: Moment, decision: Decision) -> Iterator[list[Change]]:
     if decision.claim_refused_by:
         yield from ([change] for change in for_refused_claims(world))
     elif moment.refusal and moment.refusal.code != NO_VALID_HOST:
@@ -80,14 +84,14 @@ def _proposals(world: World, moment: Moment, decision: Decision) -> Iterator[lis
 
 def _is_curable(kind: Failing) -> bool:
     failures = next(iter(kind.values()))
-    return len(set(map(_kind, failures))) <= MAX_CHANGES and all(failure.code in REMEDIES for failure in failures)
+    return len(set(map(_kind, failures))) <= MAX_CHANGES and all(map(remedy_for, failures))
 
 
 def _for_kind(world: World, kind: Failing, missing: int) -> Iterator[list[Change]]:
     """The first remedy for each failure; then each other remedy in its place."""
     hosts, failures = list(kind)[:missing], {_kind(each): each for each in next(iter(kind.values()))}.values()
     each_takes = math.ceil(missing / len(hosts))
-    choices = [list(REMEDIES[each.code](Miss(world, hosts, each, each_takes))) for each in failures]
+    choices = [list(remedy(Miss(world, hosts, each, each_takes))) for each in failures if (remedy := remedy_for(each))]
     if all(choices):
         firsts = [changes[0] for changes in choices]
         yield firsts

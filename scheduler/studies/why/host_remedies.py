@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +19,21 @@ from scheduler.studies.why.changes import Change, World
 from scheduler.studies.why.checks import RATIOS
 
 SCOPE = "aggregate_instance_extra_specs:"
+HINTS = {
+    "different-host": "different_host",
+    "same-host": "same_host",
+    "other-network": "build_near_host_ip",
+    "query-false": "query",
+}
+IN_USE = (
+    "numa-pinned",
+    "numa-pages",
+    "numa-memory",
+    "numa-cpu-limit",
+    "numa-memory-limit",
+    "pci-in-use",
+    "pci-affinity",
+)
 
 
 class Miss(NamedTuple):
@@ -49,13 +64,36 @@ class Miss(NamedTuple):
 
 
 Remedy = Callable[[Miss], Iterator[Change]]
+_REMEDIES: list[tuple[Collection[str], Collection[str], Remedy]] = []
 
 
+def cures(*codes: str, reads: Collection[str] = ()) -> Callable[[Remedy], Remedy]:
+    """For failures with one of these codes that carry the values in `reads`. Anyone's filter may use a code."""
+
+    def register(remedy: Remedy) -> Remedy:
+        _REMEDIES.append((codes, reads, remedy))
+        return remedy
+
+    return register
+
+
+def remedy_for(failure: Failure) -> Remedy | None:
+    suited = (
+        remedy for codes, reads, remedy in _REMEDIES if failure.code in codes and failure.values.keys() >= {*reads}
+    )
+    return next(suited, None)
+
+
+@cures("aggregate-key-missing", "aggregate-value-differs", reads=["spec", "wanted", "key"])
 def for_spec(miss: Miss) -> Iterator[Change]:
     values, flavor = miss.failure.values, miss.world.request.flavor.name
     spec, wanted, key = values["spec"], values["wanted"], values["spec"].removeprefix(SCOPE)
     holders = [each for each in miss.cloud.aggregates.values() if key in each.metadata]
-    yield from respellings(flavor, spec, wanted.text, {piece for each in holders for piece in _pieces(each, key)})
+    yield from (
+        respelt := list(
+            respellings(flavor, spec, wanted.text, {piece for each in holders for piece in _pieces(each, key)})
+        )
+    )
     for aggregate in miss.cloud.aggregates.values():
         text = aggregate.metadata.get(SCOPE + key)
         if text is not None:
@@ -71,7 +109,7 @@ def for_spec(miss: Miss) -> Iterator[Change]:
     suitable = [each for each in holders if ZONE_KEY not in each.metadata and _meets(wanted, _pieces(each, key))]
     if suitable:
         yield miss.join(min(suitable, key=lambda each: len(each.metadata)).name)
-    elif value := next((each for each in _examples(wanted) if "," not in each and _meets(wanted, [each])), None):
+    elif not respelt and (value := next((each for each in _examples(wanted) if _meets(wanted, [each])), None)):
         name = f"{key}={value}"
         text = f"put {miss.where} in a new aggregate with {key}={value!r}"
         yield Change(text, joins={name: miss.names}, metadata={name: {key: value}})
@@ -100,6 +138,7 @@ def _meets(wanted: Expression, values: list[str]) -> bool:
     return False
 
 
+@cures("capability-differs", "capability-missing", "trait-forbidden")
 def drop_spec(miss: Miss) -> Iterator[Change]:
     values, flavor = miss.failure.values, miss.world.request.flavor
     spec = values.get("spec") or f"trait:{values.get('trait')}"
@@ -107,41 +146,48 @@ def drop_spec(miss: Miss) -> Iterator[Change]:
         yield Change(f"take {spec} off flavor {flavor.name}", specs={spec: None})
 
 
+@cures("capacity", reads=["resource_class"])
 def for_capacity(miss: Miss) -> Iterator[Change]:
-    if "resource_class" not in miss.failure.values:
-        yield from make_room(miss)
-        return
-    name, amount = miss.failure.values["resource_class"], miss.failure.values["amount"]
-    shortfalls = {host: amount * miss.servers - host.free[name] for host in miss.hosts}
-    moves = [_covering(host, name, short) for host, short in shortfalls.items()]
+    demand = miss.world.request.running.demand
+    short = {
+        host: {name: amount * miss.servers - host.free.get(name, 0) for name, amount in demand} for host in miss.hosts
+    }
+    most = {name: lack for name, _ in demand if (lack := max(each[name] for each in short.values())) > 0}
+    moves = [_covering(host, shortfalls) for host, shortfalls in short.items()]
     if all(moves):
-        yield _move_off(miss, [each for move in moves for each in move], f"free {max(shortfalls.values())} {name}")
-    if name in RATIOS:
-        usable = {host: host.inventories[name].total - host.inventories[name].reserved for host in miss.hosts}
-        if min(usable.values()) > 0:
-            needed = max((host.capacity[name] + shortfalls[host]) / usable[host] for host in miss.hosts)
-            ratio, first = math.ceil(needed * 100 + 1e-6) / 100, miss.hosts[0]
-            text = (
-                f"raise {RATIOS[name]} on {miss.where} from {first.inventories[name].allocation_ratio:g} to {ratio:g}"
-            )
-            more = int(usable[first] * ratio) - first.capacity[name]
-            yield miss.edit(
-                text, f"any server may use the {more} more {name} that this promises", **{RATIOS[name]: ratio}
-            )
+        amounts = " and ".join(f"{lack} {name}" for name, lack in most.items())
+        yield _move_off(miss, [server for move in moves for server in move], f"free {amounts}")
+    if most and most.keys() <= RATIOS.keys():
+        ratios = {RATIOS[name]: max(_ratio(host, name, short[host][name]) for host in miss.hosts) for name in most}
+        raised = " and ".join(f"{option} to {ratio:g}" for option, ratio in ratios.items())
+        yield miss.edit(f"raise {raised} on {miss.where}", "any server may use what this overcommits", **ratios)
 
 
-def _covering(host: HostState, resource_class: str, shortfall: int) -> list[Server]:
-    """The largest servers, until a single one covers the rest; then the smallest that does."""
-    sizes = [(dict(server.footprint.demand).get(resource_class, 0), server) for server in host.servers.values()]
-    sizes.sort(key=lambda pair: pair[0])
-    chosen = []
-    while shortfall > 0 and sizes:
-        size, server = sizes.pop(next((at for at, pair in enumerate(sizes) if pair[0] >= shortfall), -1))
-        chosen.append(server)
-        shortfall -= size
-    return chosen if shortfall <= 0 else []
+def _ratio(host: HostState, resource_class: str, more: int) -> float:
+    """The lowest, in hundredths, that adds `more` to the capacity."""
+    inventory, needed = host.inventories[resource_class], host.capacity[resource_class] + more
+    usable = max(1, inventory.total - inventory.reserved)
+    hundredths = math.ceil(needed * 100 / usable)
+    return (hundredths + (int(usable * (hundredths / 100)) < needed)) / 100
 
 
+def _covering(host: HostState, shortfalls: dict[str, int]) -> list[Server]:
+    """The server that covers most of what is short, the smallest if several do, and so on."""
+    sizes = {server: dict(server.footprint.demand) for server in host.servers.values()}
+    short, chosen = {name: lack for name, lack in shortfalls.items() if lack > 0}, []
+
+    def merit(server: Server) -> tuple[float, int]:
+        covered = sum(min(1, sizes[server].get(name, 0) / lack) for name, lack in short.items())
+        return covered, -server.footprint.ram_mb
+
+    while short and sizes:
+        chosen.append(max(sizes, key=merit))
+        size = sizes.pop(chosen[-1])
+        short = {name: left for name, lack in short.items() if (left := lack - size.get(name, 0)) > 0}
+    return [] if short else chosen
+
+
+@cures("capacity", *IN_USE)
 def make_room(miss: Miss) -> Iterator[Change]:
     """For hardware and providers: the one server that holds most of them, then all that hold any."""
     holders = [server for host in miss.hosts for server in host.servers.values() if _is_special(server)]
@@ -160,6 +206,7 @@ def _move_off(miss: Miss, servers: list[Server], purpose: str) -> Change:
     return Change(text, removed=[key_of(server) for server in servers])
 
 
+@cures("max-unit", "no-inventory", reads=["resource_class"])
 def for_max_unit(miss: Miss) -> Iterator[Change]:
     values, flavor = miss.failure.values, miss.world.request.flavor
     if values["resource_class"] == "DISK_GB":
@@ -172,12 +219,14 @@ def for_max_unit(miss: Miss) -> Iterator[Change]:
         )
 
 
+@cures("trait-missing")
 def for_trait(miss: Miss) -> Iterator[Change]:
     if trait := miss.failure.values.get("trait"):
         yield miss.edit(f"give {miss.where} the trait {trait}, if that is true of it", traits=[trait])
     yield from drop_spec(miss)
 
 
+@cures("service-disabled", "service-down")
 def for_service(miss: Miss) -> Iterator[Change]:
     if miss.failure.code == "service-down":
         yield miss.edit(f"bring up the compute service on {miss.where}", state="up")
@@ -185,25 +234,29 @@ def for_service(miss: Miss) -> Iterator[Change]:
         yield miss.edit(f"enable the compute service on {miss.where}", status="enabled")
 
 
+@cures("reserved-for-flavors", "reserved-for-projects")
 def for_allow_list(miss: Miss) -> Iterator[Change]:
     request, is_project = miss.world.request, miss.failure.code == "reserved-for-projects"
     key, item = ("filter_tenant_id", request.project) if is_project else ("instance_type", request.flavor.name)
     for aggregate in miss.hosts[0].profile.aggregates:
         if key in aggregate.metadata:
             text = f"add {item} to {key} of aggregate {aggregate.name}"
-            side_effect = f"{item} may then use all {len(aggregate.hosts)} hosts of {aggregate.name}"
+            side_effect = f"{item} may then use every host of {aggregate.name}"
             yield Change(text, side_effect, metadata={aggregate.name: {key: f"{aggregate.metadata[key]},{item}"}})
 
 
+@cures("outside-tenant-aggregates", reads=["own"])
 def for_tenant_aggregates(miss: Miss) -> Iterator[Change]:
     yield miss.join(miss.failure.values["own"].split(", ")[0])
 
 
+@cures("isolated-aggregate", reads=["key"])
 def for_isolated_aggregate(miss: Miss) -> Iterator[Change]:
     key = miss.failure.values["key"]
     yield Change(f"set {key}=required on flavor {miss.world.request.flavor.name}", specs={key: "required"})
 
 
+@cures("io-busy", "too-many-servers", reads=["limit"])
 def for_counter(miss: Miss) -> Iterator[Change]:
     key = "max_io_ops_per_host" if miss.failure.code == "io-busy" else "max_instances_per_host"
     values = miss.failure.values
@@ -216,11 +269,13 @@ def for_counter(miss: Miss) -> Iterator[Change]:
         yield Change(f"{text} on aggregate {listed(sorted(setters))}", side_effect, metadata=metadata)
 
 
+@cures("affinity", "anti-affinity")
 def for_group(miss: Miss) -> Iterator[Change]:
     group = miss.world.request.group
-    assert group
+    if not group:
+        return
     if group.policy == "anti-affinity":
-        limit = miss.failure.values["members"] + miss.servers
+        limit = miss.failure.values.get("members", 0) + miss.servers
         looser = msgspec.structs.replace(group, rules=GroupRules(limit))
         text = f"make group {group.name} with max_server_per_host={limit}"
         yield Change(text, f"losing one host then loses up to {limit} members", request={"group": looser})
@@ -229,64 +284,25 @@ def for_group(miss: Miss) -> Iterator[Change]:
     yield Change(text, "the policy becomes a preference", request={"group": soft})
 
 
+@cures("other-zone")
 def without_zone(miss: Miss) -> Iterator[Change]:
     yield Change("ask for no zone", "the server is then not pinned to one", request={"availability_zone": None})
 
 
+@cures(*HINTS)
 def without_hint(miss: Miss) -> Iterator[Change]:
     hint, request = HINTS[miss.failure.code], miss.world.request
     yield Change(f"leave out the hint {hint}", request={"hints": {k: v for k, v in request.hints.items() if k != hint}})
 
 
+@cures("other-host")
 def without_host(miss: Miss) -> Iterator[Change]:
     zone = (miss.world.request.availability_zone or "").partition(":")[0] or None
     yield Change("ask for no particular host", request={"host": None, "availability_zone": zone})
 
 
+@cures("max-placement-results")
 def for_result_limit(miss: Miss) -> Iterator[Change]:
     limit = max(len(miss.cloud.hosts), 2 * miss.world.scheduler.config.conf.scheduler.max_placement_results)
     options = {("scheduler", "max_placement_results"): limit}
     yield Change(f"raise max_placement_results to {limit}", "Nova's scheduler gets slower", options=options)
-
-
-HINTS = {
-    "different-host": "different_host",
-    "same-host": "same_host",
-    "other-network": "build_near_host_ip",
-    "query-false": "query",
-}
-IN_USE = (
-    "numa-pinned",
-    "numa-pages",
-    "numa-memory",
-    "numa-cpu-limit",
-    "numa-memory-limit",
-    "pci-in-use",
-    "pci-affinity",
-)
-REMEDIES: dict[str, Remedy] = {
-    "affinity": for_group,
-    "aggregate-key-missing": for_spec,
-    "aggregate-value-differs": for_spec,
-    "anti-affinity": for_group,
-    "capability-differs": drop_spec,
-    "capability-missing": drop_spec,
-    "capacity": for_capacity,
-    "io-busy": for_counter,
-    "isolated-aggregate": for_isolated_aggregate,
-    "max-placement-results": for_result_limit,
-    "max-unit": for_max_unit,
-    "no-inventory": for_max_unit,
-    "other-host": without_host,
-    "other-zone": without_zone,
-    "outside-tenant-aggregates": for_tenant_aggregates,
-    "reserved-for-flavors": for_allow_list,
-    "reserved-for-projects": for_allow_list,
-    "service-disabled": for_service,
-    "service-down": for_service,
-    "too-many-servers": for_counter,
-    "trait-forbidden": drop_spec,
-    "trait-missing": for_trait,
-    **dict.fromkeys(HINTS, without_hint),
-    **dict.fromkeys(IN_USE, make_room),
-}

@@ -69,7 +69,7 @@ def _choose(decisions: list[Decision], server: str | None) -> Decision:
 
 def _as_shown(answer: Explanation, decision: Decision) -> Explanation:
     """A stack masks what came from a hidden parameter, and an explanation would spell it out."""
-    if (answer.flavor, answer.reason) == (decision.flavor, decision.reason):
+    if not decision.masked:
         return answer
     where = f"lands on {decision.host}" if decision.host else f"is not placed. {decision.reason}"
     notes = ["No more is shown, since the request holds the value of a hidden parameter."]

@@ -6,6 +6,9 @@ from scheduler.engine.inquiry import Moment
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.host_ranges import listed
 from scheduler.studies.readers import Readers
+from scheduler.studies.why.checks import RATIOS
+
+SIZE_WEIGHERS = ("CPUWeigher", "DiskWeigher", "RAMWeigher")
 
 
 def notes(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
@@ -20,8 +23,17 @@ def notes(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
     overcommitted = [host.name for host in hosts if host.free_ram_mb < 0]
     if len(overcommitted) > 1 and any(part.weigher == "RAMWeigher" for part in moment.parts):
         yield f"Free memory below zero weighs as zero, so RAMWeigher cannot tell {listed(overcommitted)} apart."
+    pulls = {part.weigher: part.multiplier[moment.weighed].mean() for part in moment.parts}
+    packing = [name for name in SIZE_WEIGHERS if pulls.get(name, 0) < 0]
+    spreading = [name for name in SIZE_WEIGHERS if pulls.get(name, 0) > 0]
+    if packing and sum(pulls[name] for name in packing + spreading) > 0:
+        yield f"Servers still spread: {' and '.join(spreading)} outvote {' and '.join(packing)}, which packs."
     if moment.member and any(
         each.code == "io-busy" for _, found in moment.findings for i in found for each in found[i]
     ):
         yield "The servers of one request count as builds in progress, so single boots would pass where this fails."
-    yield from scheduler.notes()
+    for key in RATIOS.values():
+        holders = [each.name for each in scheduler.cloud.aggregates.values() if key in each.metadata]
+        if holders and moment.refusal:
+            yield f"Nova ignores {key} on aggregate {listed(holders)}: only a host's own ratio counts."
+    yield from (note for note in scheduler.notes() if not note.startswith("The hint"))

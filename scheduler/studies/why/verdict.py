@@ -29,7 +29,7 @@ def when_placed(answer: Explanation, decision: Decision) -> str:
             f"{lands}, drawn at random from the best {len(ranking.subset)} of {passed} hosts: {listed(ranking.subset)}."
         )
     if ranking.tied:
-        return f"{lands}, one of {len(ranking.tied)} hosts that tie for best among {passed}. Nova may pick any of them."
+        return f"{lands}, one of {len(ranking.tied)} hosts that tie for best. Nova may pick any of them."
     return f"{lands}, the best of {passed} hosts that pass. {_decider(ranking)}"
 
 
@@ -46,13 +46,14 @@ def when_refused(answer: Explanation, moment: Moment, count: int, nearest: str |
         return f"{answer.server} is not placed. {answer.reason}"
     total = len(answer.hosts)
     never = sum(any(check.permanent for check in host.failed) for host in answer.hosts.values())
-    if never in (0, total):
-        hosts = "the one host" if total == 1 else f"all {total} hosts"
+    if never == total:
+        cause = f"no host can ever take this request for flavor {answer.flavor}"
+    elif never:
         cause = (
-            f"no host can ever take this {answer.flavor}" if never else f"{hosts} could take it if empty, but not now"
+            f"{never} of {total} hosts can never take this request for flavor {answer.flavor}, and the rest cannot now"
         )
     else:
-        cause = f"{never} of {total} hosts can never take this {answer.flavor}, and {total - never} cannot now"
+        cause = "every host could take it if it were empty, but none can now"
     if moment.member:
         cause = f"only {moment.member} of the request's {count} servers fit, and it is all or none"
     return (

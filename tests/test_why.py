@@ -1,0 +1,214 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenarios import boots, setups, steps, take
+
+from scheduler import BadInput, Twin
+from scheduler.engine.inquiry import inquire
+from scheduler.engine.scheduler import Scheduler
+from scheduler.sources.cloud_file import describe, load_cloud, save_cloud
+from scheduler.studies.why.changes import World, changed
+from scheduler.studies.why.fixes import proposals
+from scheduler.testing import twin_of
+
+CASES = Path(__file__).parent / "cases"
+
+
+def why(case, server=None, about=None):
+    twin = Twin(CASES / case / "cloud.yaml", CASES / case / "nova.conf")
+    return twin.why_in(CASES / case / "requests.yaml", server=server, about=about)
+
+
+def said(answer):
+    fixes = [text for fix in answer.fixes for text in (*fix.changes, *fix.side_effects)]
+    return " ".join([answer.verdict, *answer.notes, *fixes])
+
+
+@pytest.mark.parametrize(
+    ("case", "server", "words"),
+    [
+        ("aggregate-ratio", "second", ["Nova ignores cpu_allocation_ratio on aggregate dense", "ratio to 2 on h1"]),
+        ("alias-undefined", "gpu", ["'gpu' is not defined", '"vendor_id": "10de"']),
+        ("commas", "list", ["commas split an aggregate's value but never a flavor's", "'<or> ssd <or> nvme'"]),
+        ("commas", "all", ["disk='ssd nvme', without commas"]),
+        ("failed-build", "vm0", ["BuildFailureWeigher decided", "Without it, empty would win"]),
+        ("filter-not-enabled", "ssd", ["AggregateInstanceExtraSpecsFilter would, and it is not in enabled_filters"]),
+        ("half-packing", "new", ["DiskWeigher decided", "CPUWeigher and DiskWeigher outvote RAMWeigher"]),
+        ("hints-need-filters", "e", ["same_host has no effect", "SameHostFilter"]),
+        ("image-prefilter", "desktop", ["COMPUTE_GRAPHICS_MODEL_QXL", "hw_video_model"]),
+        ("image-weigher-crash", "soft", ["set image_props_weight_multiplier to 0"]),
+        ("io-ops", "seven", ["single boots would pass", "raise max_io_ops_per_host to 3", "ask for 6 at a time"]),
+        ("max-unit", "wide", ["cannot have 24 VCPU of a host that has 16"]),
+        ("misplaced-prefix", "both", ["name the key ssd, not aggregate_instance_extra_specs:ssd"]),
+        ("numa-filter-off", "first", ["add NUMATopologyFilter to enabled_filters"]),
+        ("numa-filter-off", "second", ["an alternate, after one-d turned it away"]),
+        ("operators", "no-space", ["'>= 3'"]),
+        ("operators", "case", ["case and spaces matter"]),
+        ("overcommit-blind", "new", ["below zero weighs as zero"]),
+        ("reserved-for-gpu", "numeric-ne", ["reserved_for='s!= GPU'"]),
+        ("tenant-one-way", "other", ["add p2 to filter_tenant_id of aggregate own"]),
+        ("unscoped-note", "noted", ["such as note:owner"]),
+        ("unscoped-note", "policy", ["new aggregate with group_policy='none'"]),
+    ],
+)
+def test_each_surprise_is_taught(case, server, words):
+    text = said(why(case, server))
+    assert [word for word in words if word not in text] == [], text
+
+
+@pytest.mark.parametrize("case", sorted(CASES.iterdir()), ids=lambda case: case.name)
+def test_why_agrees_with_place_on_recorded_cases(case):
+    twin = Twin(case / "cloud.yaml", case / "nova.conf")
+    placed = Twin(case / "cloud.yaml", case / "nova.conf").place(case / "requests.yaml").servers
+    for decision in placed[:: max(1, len(placed) // 5)]:
+        answer = twin.why_in(case / "requests.yaml", server=decision.name)
+        assert (answer.host, answer.reason) == (decision.host, decision.reason)
+        assert decision.host is None or decision.claim_refused_by or answer.hosts[decision.host].passed
+
+
+@settings(max_examples=60)
+@given(setups(), steps, boots, st.integers(0, 3))
+def test_why_agrees_with_place_and_changes_nothing(setup, steps, boot, member):
+    twin = twin_of(*setup)
+    for step in steps:
+        take(twin, step)
+    before, count = describe(twin.cloud), boot.get("count", 1)
+    name = "new" if count == 1 else f"new-{member % count + 1}"
+    answer = twin.why(name="new", server=name, **boot)
+    assert describe(twin.cloud) == before
+
+    decision = twin.boot(name="new", **boot)[member % count]
+    assert (answer.host, answer.reason) == (decision.host, decision.reason)
+    passed = {name: host.weight for name, host in answer.hosts.items() if host.passed}
+    assert all(host.passed != bool(host.failed) for host in answer.hosts.values())
+    assert answer.funnel[-1].left == len(passed)
+    best = [name for name, weight in passed.items() if weight >= max(passed.values()) - 1e-9]
+    assert (best[0] if best else None, max(0, len(best) - 1)) == (decision.host, decision.tied)
+
+
+@settings(max_examples=60)
+@given(setups(), steps, boots)
+def test_a_host_passes_exactly_when_it_would_take_the_server(setup, steps, boot):
+    cloud, conf = setup
+    boot.pop("count", None)
+    twin = twin_of(cloud, conf + "[scheduler]\nmax_placement_results = 1000\n")
+    for step in steps:
+        take(twin, step)
+    for name, host in twin.why(**boot).hosts.items():
+        [decision] = twin.boot(name="probe", host=name, **boot)
+        assert bool(decision.host) == host.passed
+        if decision.host:
+            twin.delete("probe")
+
+
+@settings(max_examples=60)
+@given(setups(), steps, boots)
+def test_every_fix_works_on_the_saved_cloud(tmp_path_factory, setup, steps, boot):
+    """The changes are made again, and the result goes through a file, so that no state of the trial can help."""
+    twin, folder = twin_of(*setup), tmp_path_factory.mktemp("fix")
+    for step in steps:
+        take(twin, step)
+    answer, count = twin.why(**boot), boot.pop("count", 1)
+    world = World(twin.scheduler, twin.cloud.request(**boot), count)
+    decision = changed(world, []).scheduler.boot(world.request, ["probe"] * count)[0]
+    moment = inquire(twin.scheduler, world.request, count)
+    by_text = {tuple(change.text for change in changes): changes for changes in proposals(world, moment, decision)}
+    for fix in answer.fixes:
+        trial = changed(world, by_text[tuple(fix.changes)])
+        save_cloud(trial.scheduler.cloud, folder / "cloud.json")
+        cloud = load_cloud(folder / "cloud.json", trial.scheduler.config.settings())
+        hosts = [
+            each.host for each in Scheduler(cloud, trial.scheduler.config).boot(trial.request, ["x"] * trial.servers)
+        ]
+        assert all(hosts)
+        assert hosts[0] == fix.host
+
+
+def test_never_is_told_from_not_now_and_each_has_its_source(twin):
+    aggregates = [
+        {"name": "slow", "hosts": ["h1"], "metadata": {"ssd": "no"}},
+        {"name": "fast", "hosts": ["h2"], "metadata": {"ssd": "yes"}},
+    ]
+    conf = (
+        "[DEFAULT]\ncpu_allocation_ratio = 1\n[filter_scheduler]\nenabled_filters = AggregateInstanceExtraSpecsFilter"
+    )
+    servers = [{"name": "old", "host": "h2", "flavor": "s"}]
+    flavors = [{"name": "other", "vcpus": 1, "ram": 1, "extra_specs": {"ssd": "yes"}}]
+    flavor = {"vcpus": 8, "extra_specs": {"ssd": "yes"}}
+    answer = twin(
+        {"vcpus": 4}, {}, aggregates=aggregates, conf=conf, servers=servers, flavor=flavor, flavors=flavors
+    ).why("s")
+    assert [(check.code, check.permanent) for check in answer.hosts["h1"].failed] == [
+        ("max-unit", True),
+        ("capacity", True),
+        ("aggregate-value-differs", True),
+    ]
+    assert "flavor s; aggregate slow; " in answer.hosts["h1"].failed[2].source
+    [full] = answer.hosts["h2"].failed
+    assert not full.permanent
+    assert "nova.conf:2: [DEFAULT] cpu_allocation_ratio = 1" in full.source
+    assert [fix.changes for fix in answer.fixes][:1] == [["free 8 VCPU on h2 by moving or deleting old"]]
+
+
+def test_a_fix_says_what_else_it_lets_in(twin):
+    conf = "[filter_scheduler]\nenabled_filters = AggregateInstanceExtraSpecsFilter"
+    specs = {"extra_specs": {"aggregate_instance_extra_specs:ssd": "yes"}}
+    aggregates = [{"name": "fast", "metadata": {"ssd": "yes"}}]
+    cloud = twin(
+        {}, conf=conf, flavor=specs, flavors=[{"name": "other", "vcpus": 1, "ram": 1, **specs}], aggregates=aggregates
+    )
+    fix = cloud.why("s").fixes[0]
+    assert (fix.changes, fix.side_effects) == (["add h1 to aggregate fast"], ["h1 would also take other"])
+
+
+def test_why_not_there(twin):
+    cloud = twin({"memory_mb": 32768}, {}, {"state": "down"}, {"memory_mb": 32768})
+    assert cloud.why("s", about="h2").verdict.endswith(
+        "ranks number 3, 0.508 behind h1. It loses most, 0.508, on RAMWeigher."
+    )
+    assert cloud.why("s", about="h3").verdict == "h3 can never take server: the compute service is down."
+    assert "as good as h1" in cloud.why("s", about="h4").verdict
+    with pytest.raises(BadInput, match="no host 'h9'"):
+        cloud.why("s", about="h9")
+
+
+def test_the_subset_is_named(twin):
+    cloud = twin({}, {"vcpus": 16}, {"vcpus": 32}, conf="[filter_scheduler]\nhost_subset_size = 2", seed=3)
+    answer = cloud.why("s")
+    assert answer.ranking.subset == ["h3", "h2"]
+    assert answer.host == cloud.boot("s")[0].host
+
+
+def test_a_large_cloud_fits_on_a_screen(dryfit, write):
+    hosts = [{"name": f"c{n:04}", "vcpus": 8 + n % 7, "memory_mb": 1000 + n, "disk_gb": n % 50} for n in range(2000)]
+    cloud = write(
+        "c.json", json.dumps({"hosts": hosts, "flavors": [{"name": "f", "vcpus": 12, "ram": 2900, "disk": 30}]})
+    )
+    result = dryfit("why", "--cloud", cloud, "--flavor=f")
+    assert (result.status, len(result.out.splitlines()) < 40) == (1, True)
+    assert "488 to 2487 MEMORY_MB free of the 2900 needed" in result.out
+
+
+def test_a_server_of_a_stack_in_each_format(dryfit, etc):
+    arguments = ["why", etc / "stack.yaml", "--cloud", etc / "cloud.yaml", "--server=web-2"]
+    assert dryfit(*arguments).out.startswith("web-2 lands on ")
+    assert len(dryfit(*arguments, "-f", "json").json()["hosts"]) == 10
+    rows = list(csv.DictReader(dryfit(*arguments, "-f", "csv").out.splitlines()))
+    assert [row["code"] for row in rows].count("anti-affinity") == 2
+    assert "did you mean 'web-2'" in dryfit(*arguments[:-1], "--server=web-22").err
+
+
+def test_a_hidden_parameter_is_not_spelt_out(dryfit, etc, write):
+    server = {"flavor": "m1.small", "availability_zone": {"get_param": "zone"}}
+    template = {
+        "heat_template_version": "2021-04-16",
+        "parameters": {"zone": {"type": "string", "hidden": True, "default": "az2"}},
+        "resources": {"vm": {"type": "OS::Nova::Server", "properties": server}},
+    }
+    result = dryfit("why", write("t.yaml", template), "--cloud", etc / "cloud.yaml", "-f", "json")
+    assert result.json()["host"]
+    assert "az2" not in result.out
