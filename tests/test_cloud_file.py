@@ -120,4 +120,4 @@ def test_servers_of_one_name_stay_apart(twin, tmp_path):
     with pytest.raises(BadInput, match="more than one server is named 'web'"):
         cloud.delete("web")
     cloud.delete("web#2")
-    assert [server.host.name for server in cloud.cloud.servers] == ["h1"]
+    assert [server.host for server in cloud.cloud.servers] == ["h1"]

@@ -24,7 +24,7 @@ def test_no_host_goes_over_capacity(setup, steps):
     for step in steps:
         take(twin, step)
         for host, given_as in zip(twin.cloud.hosts, setup[0]["hosts"], strict=True):
-            requests = [server.request for server in twin.cloud.servers if server.host is host]
+            requests = [server.request for server in twin.cloud.servers if server.host == host.name]
             vcpus, ram = sum(r.flavor.vcpus for r in requests), sum(r.flavor.ram for r in requests)
             disk = sum(
                 r.flavor.disk * (not r.boot_from_volume) + r.flavor.ephemeral + r.flavor.swap / 1024 for r in requests

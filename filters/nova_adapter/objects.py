@@ -69,8 +69,8 @@ class Instance(Subscriptable):
     _readers = {
         "uuid": key_of,
         "display_name": lambda server: server.name,
-        "host": lambda server: server.host.name,
-        "node": lambda server: server.host.name,
+        "host": lambda server: server.host,
+        "node": lambda server: server.host,
         "project_id": lambda server: server.request.project,
         "flavor": lambda server: Flavor(server.request.flavor),
         "vcpus": lambda server: server.request.flavor.vcpus,

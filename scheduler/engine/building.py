@@ -41,7 +41,7 @@ class Builder:
         """Finish a build that the compute has accepted."""
         cloud, host = self._cloud, selection.host
         server_id = cloud.servers.new_id(name) if name in cloud.servers else None
-        cloud.add(Server(name, server_id, host, request, footprint))
+        cloud.add(Server(name, server_id, host.name, request, footprint))
         if host.failed_builds:
             cloud.set_failed_builds(host, 0)
         return Decision(name, request.flavor.name, host.name, None, server_id, selection.tied)

@@ -1,6 +1,6 @@
 """The things that requests name: flavors, images, server groups and aggregates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Meta, Struct
@@ -94,9 +94,9 @@ class Catalog(Generic[Item]):
     def __contains__(self, reference: str) -> bool:
         return reference in self._by_key or reference in self._keys_by_name
 
-    def copy(self, counterpart: Callable[[str, Item], Item] = lambda _, item: item) -> "Catalog[Item]":
+    def copy(self) -> "Catalog[Item]":
         other = Catalog[Item](self.kind)
-        other._by_key = {key: counterpart(key, item) for key, item in self._by_key.items()}
+        other._by_key = self._by_key.copy()
         other._keys_by_name = {name: keys.copy() for name, keys in self._keys_by_name.items()}
         return other
 
@@ -107,6 +107,9 @@ class Catalog(Generic[Item]):
         self._by_key[key] = item
         if item.id:
             self._keys_by_name.setdefault(item.name, []).append(key)
+
+    def replace(self, item: Item) -> None:
+        self._by_key[key_of(item)] = item
 
     def remove(self, item: Item) -> None:
         del self._by_key[item.id or item.name]

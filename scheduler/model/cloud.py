@@ -145,14 +145,16 @@ class Cloud:
 
     def add(self, server: Server) -> None:
         """Put a server on its host, whether or not it fits."""
+        host = self._hosts_by_name[server.host]
         self.servers.add(server)
-        server.host.servers[server.id or server.name] = server
-        self.count(server.host, server.request, server.footprint, 1)
+        host.servers[server.id or server.name] = server
+        self.count(host, server.request, server.footprint, 1)
 
     def delete(self, server: Server) -> None:
+        host = self._hosts_by_name[server.host]
         self.servers.remove(server)
-        del server.host.servers[server.id or server.name]
-        self.count(server.host, server.request, server.footprint, -1)
+        del host.servers[server.id or server.name]
+        self.count(host, server.request, server.footprint, -1)
 
     def count(self, host: HostState, request: Request, footprint: Footprint, sign: int) -> None:
         """Enter one server in the ledgers (1), or strike it out (-1)."""

@@ -8,7 +8,6 @@ from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import Host, HostState
 from scheduler.model.providers import Provider, SharedProvider
-from scheduler.model.server import Server
 from scheduler.model.settings import Settings
 
 COUNTERS = ("vcpus_used", "free_ram_mb", "free_disk_mb", "num_instances", "num_io_ops")
@@ -61,8 +60,11 @@ def fork(
         for name in COUNTERS:
             setattr(new_host, name, getattr(new_host, name) + getattr(old_host, name) - getattr(baseline, name))
         new_host.hardware, new_host.failed_builds = old_host.hardware, old_host.failed_builds
-        new_host.servers = {key: _moved(server, new_host) for key, server in old_host.servers.items()}
-    copy.servers = cloud.servers.copy(lambda key, server: copy.hosts[server.host.index].servers[key])
+        new_host.servers = old_host.servers.copy()
+    copy.servers = cloud.servers.copy()
+    for host in copy.hosts:
+        if host.children or host.profile.shared:
+            _point_shares(copy, host)
     copy.census.take_members(cloud.census)
     return copy
 
@@ -72,10 +74,11 @@ def _carry_allocations(old: Provider, new: Provider) -> None:
         new.free[name] = new.capacity.get(name, 0) - old.capacity.get(name, 0) + free
 
 
-def _moved(server: Server, host: HostState) -> Server:
-    footprint = server.footprint
-    if footprint.shares:
-        others = {provider.name: provider for provider in (*host.profile.shared, *host.children)}
-        shares = tuple(share._replace(provider=others[share.provider.name]) for share in footprint.shares)
-        footprint = replace(footprint, shares=shares)
-    return Server(server.name, server.id, host, server.request, footprint, server.metadata, server.usage)
+def _point_shares(cloud: Cloud, host: HostState) -> None:
+    """A server that holds part of another provider must give it back to the fork's copy of that provider."""
+    others = {provider.name: provider for provider in (*host.profile.shared, *host.children)}
+    for key, server in host.servers.items():
+        if shares := server.footprint.shares:
+            shares = tuple(share._replace(provider=others[share.provider.name]) for share in shares)
+            host.servers[key] = replace(server, footprint=replace(server.footprint, shares=shares))
+            cloud.servers.replace(host.servers[key])

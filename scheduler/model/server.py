@@ -5,7 +5,6 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from scheduler.model.catalog import Record
-from scheduler.model.host import HostState
 from scheduler.model.request import Footprint, Request
 
 
@@ -16,10 +15,12 @@ class Usage(Record, frozen=True):
     memory_mb: Annotated[float, Meta(ge=0)] | None = None
 
 
-class Server(Struct, eq=False):
+class Server(Struct, frozen=True, eq=False):
+    """It names its host and never changes, so that the forks of a cloud can share it."""
+
     name: str
     id: str | None
-    host: HostState
+    host: str
     request: Request
     footprint: Footprint
     metadata: dict[str, str] | None = None

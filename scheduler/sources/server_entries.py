@@ -65,7 +65,7 @@ class ServerLoader:
             footprint = footprint.with_allocation(_allocation(host, request))
         if claim := entry.claim or _claim(host, request):
             footprint = replace(footprint, claim=claim)
-        self._cloud.add(Server(entry.name, entry.id, host, request, footprint, entry.metadata, entry.usage))
+        self._cloud.add(Server(entry.name, entry.id, host.name, request, footprint, entry.metadata, entry.usage))
 
     def _set_aside(self, entry: ServerEntry, sign: int) -> None:
         if entry.claim and not entry.claim.lost:
@@ -139,16 +139,16 @@ def _as_given(host: HostState, allocations: Allocations) -> Allocation:
 
 
 def server_entry(cloud: Cloud, server: Server) -> ServerEntry:
-    request, footprint = server.request, server.footprint
+    host, request, footprint = cloud.host(server.host), server.request, server.footprint
     allocations: Allocations | None = None
-    if footprint.demand != request.running.demand or server.host.children or server.host.profile.shared:
-        allocations = {server.host.name: dict(footprint.demand)}
+    if footprint.demand != request.running.demand or host.children or host.profile.shared:
+        allocations = {host.name: dict(footprint.demand)}
         for provider, resource_class, amount in footprint.shares:
             allocations.setdefault(provider.name, {})[resource_class] = amount
     # Nova lets a server outlive its flavor, image and group. It keeps a copy of the flavor.
     return ServerEntry(
         server.name,
-        server.host.name,
+        host.name,
         cloud.flavors.reference_to(request.flavor) or request.flavor,
         server.id,
         cloud.images.reference_to(request.image) if request.image else None,

@@ -139,4 +139,4 @@ def lines_of(text: str, paths: Sequence[Sequence[str | int]]) -> list[int | None
                 trail[-1] = trail[-1] + 1 if isinstance(trail[-1], int) else None
     except yaml.YAMLError:
         pass  # a little valid JSON is not YAML; the path alone still names the place
-    return [max((lines.get(path[:depth], 0) for depth in range(len(path) + 1))) or None for path in wanted]
+    return [max(lines.get(path[:depth], 0) for depth in range(len(path) + 1)) or None for path in wanted]
