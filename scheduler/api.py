@@ -131,16 +131,28 @@ class Twin:
             return lambda scheduler: Plan(run_requests(scheduler, entries, where, project, default_flavor))
         from scheduler.orchestration import create_stack
 
-        return lambda scheduler: _as_plan(create_stack(document, _stack_options(options, self._seed), scheduler))
+        stack_options = _stack_options(options, self._seed, self.config)
+        return lambda scheduler: _as_plan(create_stack(document, stack_options, scheduler))
 
 
-def plan(path: File, twin: Twin | None = None, *, seed: int = 0, **options: Unpack[PlanOptions]) -> Plan:
-    """What a template or a request list creates, and in what order. Needs no cloud, and changes none."""
+def plan(
+    path: File,
+    twin: Twin | None = None,
+    *,
+    config: File | Iterable[File] = (),
+    seed: int = 0,
+    **options: Unpack[PlanOptions],
+) -> Plan:
+    """What a template or a request list creates, and in what order. Needs no cloud, and changes none.
+
+    The limits on templates come from the twin's configuration, or without a twin from `config`.
+    """
     document = Document(Path(path))
     if not _is_request_list(document, options):
         from scheduler.orchestration import plan_stack
 
-        return _as_plan(plan_stack(document, _stack_options(options, seed), twin.cloud if twin else None))
+        stack_options = _stack_options(options, seed, twin.config if twin else _config(config, None))
+        return _as_plan(plan_stack(document, stack_options, twin.cloud if twin else None))
     servers = []
     for position, entry in enumerate(document.convert_bulk(RequestList).requests):
         try:
@@ -200,7 +212,7 @@ def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
     return False
 
 
-def _stack_options(options: PlanOptions, seed: int) -> "StackOptions":
+def _stack_options(options: PlanOptions, seed: int, config: Config) -> "StackOptions":
     from scheduler.orchestration import StackOptions
 
     template_dir = options.get("template_dir")
@@ -213,6 +225,7 @@ def _stack_options(options: PlanOptions, seed: int) -> "StackOptions":
         template_dir=Path(template_dir) if template_dir else None,
         project=options.get("project", DEFAULT_PROJECT),
         seed=seed,
+        config=config,
     )
 
 

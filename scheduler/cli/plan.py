@@ -21,9 +21,9 @@ def run(options: Namespace) -> int:
     from scheduler.report import data
 
     if (options.config or options.release) and not options.cloud:
-        list_plugins(options.config, release=options.release)  # it has no bearing here, but a slip is still one
+        list_plugins(options.config, release=options.release)  # a slip is still one, even where it has no bearing
     twin = arguments.twin(options) if options.cloud else None
-    result = plan(options.plan, twin, seed=options.seed, **arguments.plan_options(options))
+    result = plan(options.plan, twin, config=options.config, seed=options.seed, **arguments.plan_options(options))
 
     if options.format == "json":
         output.write(data.as_json(result))

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scheduler.conf.config import Config
+
 
 @dataclass(frozen=True)
 class StackOptions:
@@ -14,3 +16,4 @@ class StackOptions:
     project: str = "demo"
     name: str = "stack"
     seed: int = 0  # for resource plugins that choose at random
+    config: Config = field(default_factory=Config, repr=False)  # holds the limits of each dialect
