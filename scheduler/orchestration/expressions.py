@@ -19,6 +19,8 @@ OMITTED = object()
 class Scope(Protocol):
     """What an expression may ask of the stack that it is evaluated in."""
 
+    memo: dict[object, Value]  # for what is computed only once in a stack
+
     @property
     def name(self) -> str: ...
     @property
@@ -220,4 +222,4 @@ class Failing(Invalid):
         if not self._has_warned:
             self._has_warned = True
             fault = printable(str(self.location.fault(self.cause)))
-            LOG.warning("%s (Heat accepts the stack, but fails when it needs this value)", fault)
+            LOG.warning("%s (the stack is accepted, but fails when it needs this value)", fault)

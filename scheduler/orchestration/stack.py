@@ -4,6 +4,7 @@ It knows no dialect and no resource type. To expressions it is the `Scope`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from scheduler.errors import BadInput, DryfitError
@@ -38,6 +39,9 @@ class Stack:
         self._parameters = parameters
         self._conditions: dict[str, bool | Unknown | None] = {}  # None while being evaluated
         self._outputs: dict[str, Value] = {}
+        self.memo: dict[object, Value] = {}
+        if template.expand:
+            self.template = template = replace(template, resources=template.expand(self, self.site.run.options.config))
         wanted = {name: definition for name, definition in template.resources.items() if self._is_wanted(definition)}
         order = self._order(wanted)
         self._delete([name for name, kind in self._kinds.items() if name not in wanted or kind != _kind(wanted[name])])

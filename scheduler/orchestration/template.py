@@ -1,9 +1,10 @@
 """A parsed template, whatever its dialect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from scheduler.orchestration.expressions import Constant, Edge, Expression
+from scheduler.conf.config import Config
+from scheduler.orchestration.expressions import Constant, Edge, Expression, Scope
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import Parameter
 
@@ -30,3 +31,5 @@ class Template:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     conditions: Mapping[str, Expression] = field(default_factory=dict)
     outputs: Mapping[str, Expression] = field(default_factory=dict)
+    # For a dialect in which parameters decide what resources there are. Each stack takes these in place of `resources`.
+    expand: Callable[[Scope, Config], Mapping[str, Definition]] | None = None
