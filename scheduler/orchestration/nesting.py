@@ -55,7 +55,7 @@ class NestedTemplate(Composite):
             if given is not None:
                 with properties.location / name:
                     values[name] = parameter.accept(given)
-            elif parameter.default is None:
+            elif parameter.is_required:
                 values[name] = parameter.type.empty
         self.stack.apply(self.template, with_defaults(parameters, values))
         # The other members of the groups above will be much like this one, so a huge stack is refused at once.

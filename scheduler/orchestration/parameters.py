@@ -58,10 +58,11 @@ class Parameter:
     default: Value = None
     constraints: Sequence[Constraint] = ()
     is_secret: bool = False
+    is_optional: bool = False  # it may be left unset or empty, whatever its type and constraints
 
     def accept(self, given: Value) -> Value:
         """The value that expressions see when the parameter is `given` this one."""
-        if isinstance(given, Unknown):
+        if isinstance(given, Unknown) or (self.is_optional and given in (None, "")):
             return given
         is_secret = self.is_secret or isinstance(given, Secret)
         try:
@@ -71,6 +72,10 @@ class Parameter:
         except BadInput as error:
             raise BadInput(f"parameter {self.name!r}: {error.cause}") from None
         return conceal(value) if is_secret else value
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is None and not self.is_optional
 
     @cached_property
     def default_value(self) -> Value:
@@ -88,7 +93,7 @@ class Parameter:
 
 def with_defaults(parameters: Mapping[str, Parameter], values: dict[str, Value]) -> dict[str, Value]:
     """A value for every parameter: the accepted one in `values`, else its default."""
-    missing = [name for name, parameter in parameters.items() if name not in values and parameter.default is None]
+    missing = [name for name, parameter in parameters.items() if name not in values and parameter.is_required]
     if missing:
         raise BadInput(f"no value for the parameter{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}")
     return {name: parameter.default_value for name, parameter in parameters.items() if name not in values} | values
