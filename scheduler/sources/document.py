@@ -43,12 +43,12 @@ class Document:
         tree, _ = self._text_tree
         return list(tree) if isinstance(tree, dict) else []
 
-    def as_heat_reads_it(self) -> Any:
+    def as_heat_reads_it(self, short_form: yaml_tree.ShortForm | None = None) -> Any:
         """Plain values typed by YAML's rules. Dates stay text, and the last of two equal keys wins."""
         with self._reading():
             if self._is_json:
                 return json.loads(self._text)
-            return yaml_tree.TreeBuilder(self._text, yaml_tree.as_typed).build()
+            return yaml_tree.TreeBuilder(self._text, yaml_tree.as_typed, short_form).build()
 
     def convert(self, schema: type[T]) -> T:
         """Validate against `schema`, which alone decides what is a number: other scalars stay as typed."""

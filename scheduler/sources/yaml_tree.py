@@ -15,6 +15,8 @@ MAX_ALIASED_VALUES = 5_000_000
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 Scalar = Callable[[ScalarEvent], Any]
+ShortForm = Callable[[str, Any], Any]
+"""From the name in a tag such as `!Ref`, and the value after it, to what they stand for."""
 
 
 def as_text(event: ScalarEvent) -> str | None:
@@ -43,9 +45,10 @@ def _fault(problem: str, event: Event) -> yaml.MarkedYAMLError:
 class TreeBuilder:
     """Builds one document. A repeated key takes its last value, and the first repeat is kept in `duplicate`."""
 
-    def __init__(self, text: str, scalar: Scalar) -> None:
+    def __init__(self, text: str, scalar: Scalar, short_form: ShortForm | None = None) -> None:
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._scalar = scalar
+        self._short_form = short_form
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._aliased_values = 0
@@ -64,8 +67,9 @@ class TreeBuilder:
     def _node(self, event: Any, depth: int) -> Any:
         kind, before = type(event), self._values
         self._values += 1
+        is_short = self._short_form and kind is not AliasEvent and (event.tag or "!").partition("!")[2]
         if kind is ScalarEvent:
-            value = self._scalar(event)
+            value = event.value if is_short else self._scalar(event)
         elif kind is AliasEvent:
             return self._alias(event)
         elif depth >= MAX_DEPTH:
@@ -76,6 +80,8 @@ class TreeBuilder:
                 value.append(self._node(item, depth + 1))
         else:
             value = self._mapping(depth + 1)
+        if is_short and self._short_form:
+            value = self._short_form(event.tag[1:], value)
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - before
         return value
