@@ -1,16 +1,12 @@
 """Expression trees. A dialect builds them once a file; each stack evaluates the parts that it needs."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NoReturn, Protocol
 
-from scheduler.errors import printable
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Unknown, Value
-
-LOG = logging.getLogger(__name__)
 
 OMITTED = object()
 """The result of an expression that takes its item out of the enclosing list or mapping."""
@@ -212,14 +208,9 @@ class Invalid(Expression):
 class Failing(Invalid):
     """A well-formed call that is bound to fail. Heat finds out only when it computes the value."""
 
-    _has_warned = False
-
     def edges(self, scope: Scope) -> Iterator[Edge]:
         scope.notice(self)
         return iter(())
 
     def warn(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            fault = printable(str(self.location.fault(self.cause)))
-            LOG.warning("%s (the stack is accepted, but fails when it needs this value)", fault)
+        self.location.warn(f"{self.cause} (the stack is accepted, but fails when it needs this value)")

@@ -1,14 +1,18 @@
 """A place in a template or an environment file."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from types import TracebackType
 from typing import TypeVar
 
-from scheduler.errors import BadInput, DryfitError
+from scheduler.errors import BadInput, DryfitError, printable
 from scheduler.orchestration.conversions import to_mapping, unknown_name
 from scheduler.orchestration.values import Value
 from scheduler.sources.document import Document
+
+LOG = logging.getLogger(__name__)
 
 Error = TypeVar("Error", bound=DryfitError)
 
@@ -42,6 +46,9 @@ class Location:
     def fault(self, cause: str) -> BadInput:
         return self.blame(BadInput(cause))
 
+    def warn(self, cause: str) -> None:
+        _warn_once(self, cause)
+
     def mapping(self, value: Value, allowed: Collection[str] | None = None, kind: str = "key") -> dict[str, Value]:
         """`value`, which was written here, as a mapping whose keys are all `allowed`."""
         with self:
@@ -50,3 +57,8 @@ class Location:
             if allowed is not None and key not in allowed:
                 raise (self / key).blame(unknown_name(kind, key, allowed))
         return found
+
+
+@lru_cache(maxsize=1024)  # every member of a group comes to the same place
+def _warn_once(location: Location, cause: str) -> None:
+    LOG.warning("%s", printable(str(location.fault(cause))))
