@@ -31,6 +31,7 @@ class Document:
             data = file.read(MAX_FILE_BYTES + 1)
             if len(data) > MAX_FILE_BYTES:
                 raise BadInput(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB", str(path))
+            self.size_in_bytes = len(data)
             self._text = data.decode(json.detect_encoding(data))
 
     def top_keys(self) -> list[str]:
