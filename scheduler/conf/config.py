@@ -1,16 +1,18 @@
 """An operator's configuration files, layered as Nova layers them."""
 
+import contextlib
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
 
-from scheduler.conf.lines import Line, read_lines
+from scheduler.conf.faults import Fault, misread_lines
+from scheduler.conf.lines import COMMENT, Line, read_lines
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
-from scheduler.errors import BadInput, CannotTell, did_you_mean
+from scheduler.errors import BadInput, CannotTell
 from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
@@ -23,9 +25,15 @@ class _OfflineConfigOpts(cfg.ConfigOpts):
 
 
 class Config:
-    """Later files win. A directory stands for its `*.conf` files in alphabetical order."""
+    """Later files win. A directory stands for its `*.conf` files in alphabetical order.
 
-    def __init__(self, paths: Iterable[Path] = (), release: str | int | None = None) -> None:
+    A `lenient` one does not stop at a value or a plugin that it cannot use: it notes it, and carries on without.
+    """
+
+    def __init__(self, paths: Iterable[Path] = (), release: str | int | None = None, lenient: bool = False) -> None:
+        self._lenient = lenient
+        self._rejected: list[Fault] = []
+        self.missing_plugins: list[CannotTell] = []
         files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
         self._files = files
         self.lines: list[Line] = [line for file in files for line in read_lines(file)]
@@ -53,9 +61,9 @@ class Config:
 
     def overridden(self, values: Mapping[tuple[str, str], object], release: int | None = None) -> "Config":
         """A copy, with values by group and option."""
-        other = Config(self._files, release or self.release.number)
+        other = Config(self._files, release or self.release.number, self._lenient)
         for (group, option), value in values.items():
-            other.conf.set_override(option, value, None if group == "DEFAULT" else group)
+            other._override(group, option, value)
         return other
 
     def register(self, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
@@ -72,8 +80,12 @@ class Config:
 
     def where(self, group: str, option: str) -> str:
         """The option's name, after the file and line that set it last."""
-        lines = [line for line in self.lines if (line.group, line.option) == (group, option)]
-        return f"{lines[-1]}: [{group}] {option}" if lines else f"[{group}] {option}"
+        line = self.line_of(group, option)
+        return line.where if line else f"[{group}] {option}"
+
+    def line_of(self, group: str, option: str) -> Line | None:
+        """The one that set it last."""
+        return next((line for line in reversed(self.lines) if (line.group, line.option) == (group, option)), None)
 
     def settings(self) -> Settings:
         conf = self.conf
@@ -93,39 +105,72 @@ class Config:
             release=self.release,
         )
 
+    def reject(self, fault: Fault) -> None:
+        """For what would stop Nova. Raises `BadInput`, unless lenient."""
+        if not self._lenient:
+            raise BadInput(f"{fault.problem}; {fault.remedy}", fault.where)
+        self._rejected.append(fault)
+
+    @contextlib.contextmanager
+    def loading_plugin(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotTell as error:
+            if not self._lenient:
+                raise
+            self.missing_plugins.append(error)
+
+    def faults(self) -> list[Fault]:
+        """Call this after the plugins have registered their options."""
+        misread = misread_lines(self.lines, self._known, self.release, all_known=not self.missing_plugins)
+        return list(dict.fromkeys([*self._rejected, *misread]))
+
     def warn_of_unknown_options(self) -> None:
-        """Nova ignores these silently. Call this after the plugins have registered theirs."""
-        for line in self.lines:
-            if line.group in WITHOUT_EFFECT and line.option not in self._known[line.group]:
-                homes = [group for group, names in self._known.items() if line.option in names]
-                hint = f"; it belongs in [{homes[0]}]" if homes else did_you_mean(line.option, self._known[line.group])
-                LOG.warning("%s: Nova ignores [%s] %s%s", line, line.group, line.option, hint)
-            elif not self.release.reads(line.group, line.option):
-                LOG.warning("%s: Nova %s ignores [%s] %s", line, self.release.number, line.group, line.option)
+        for fault in self.faults():
+            LOG.warning("%s: %s; %s", fault.where.rpartition(": [")[0], fault.problem, fault.remedy)
+
+    def _override(self, group: str, option: str, value: object) -> None:
+        self.conf.set_override(option, value, None if group == "DEFAULT" else group)
 
     def _follow_release(self) -> None:
         self.conf.set_override("release", str(self.release.number), "dryfit")
         defaults = self.release.defaults()
         for group, opts in OPTIONS.items():
-            section = None if group == "DEFAULT" else group
             for opt in opts:
                 default = defaults.get((group, opt.dest), opt.default)
                 if not self.release.reads(group, opt.dest):
-                    self.conf.set_override(opt.dest, default, section)
+                    self._override(group, opt.dest, default)
                 elif default != opt.default:
-                    self.conf.set_default(opt.dest, default, section)
+                    self.conf.set_default(opt.dest, default, None if group == "DEFAULT" else group)
 
     def _check(self, group: str, opt: cfg.Opt) -> None:
+        if self._lenient:
+            self._drop_comments(group, opt)
+        if cause := self._why_invalid(group, opt):
+            problem = f"[{group}] {opt.dest} has an invalid value: {cause}" if self._lenient else cause
+            remedy = "correct it" + ("" if opt.default is None or opt.secret else ", or remove it for the default")
+            self.reject(Fault("option-invalid", self.where(group, opt.dest), problem, remedy))
+            self._override(group, opt.dest, opt.default)
+
+    def _drop_comments(self, group: str, opt: cfg.Opt) -> None:
+        """Carry on with what was meant, so that one slip is one fault."""
+        line = self.line_of(group, opt.dest)
+        with contextlib.suppress(cfg.Error, ValueError):
+            if opt.multi and line:
+                self._override(group, opt.dest, [COMMENT.sub("", text) for text in self.get(group, opt.dest)])
+            elif line and line.before_comment is not None:
+                self._override(group, opt.dest, line.before_comment)
+
+    def _why_invalid(self, group: str, opt: cfg.Opt) -> str | None:
         try:
             value = self.get(group, opt.dest)
         except cfg.NoSuchOptError:
-            raise BadInput("`$` substitutes an option that dryfit does not read", self.where(group, opt.dest)) from None
+            return "`$` substitutes an option that dryfit does not read"
         except (cfg.Error, ValueError) as error:
             cause = str(error).rpartition("is not valid: ")[2]
             if opt.secret or "\\n" in cause or "\n" in cause:  # an indented line below joins the value
-                cause = "not a valid value; an indented line after an option is read as part of it"
-            elif "#" in cause:
-                cause += "; a comment cannot follow a value on its line"
-            raise BadInput(cause, self.where(group, opt.dest)) from None
+                return "not a valid value; an indented line after an option is read as part of it"
+            return f"{cause}; a comment cannot follow a value on its line" if "#" in cause else cause
         if (value is None and opt.default is not None) or (isinstance(value, float) and not math.isfinite(value)):
-            raise BadInput("needs a value that Nova can compute with", self.where(group, opt.dest))
+            return "needs a value that Nova can compute with"
+        return None

@@ -1,5 +1,6 @@
 """Where each option stands in a configuration file, which oslo.config does not record."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,14 +8,26 @@ from oslo_config import iniparser
 
 from scheduler.errors import BadInput
 
+COMMENT = re.compile(r"\s+[#;].*")
+
 
 class Line(NamedTuple):
-    """An assignment without its value, which may be a password."""
+    """An assignment. Its value may be a password, and is never shown."""
 
     group: str
     option: str
     path: Path
     number: int
+    header: tuple[str, int]  # the section as typed, and its line
+    before_comment: str | None  # the value that was meant, if what looks like a comment follows it
+
+    @property
+    def name(self) -> str:
+        return f"[{self.group}] {self.option}"
+
+    @property
+    def where(self) -> str:
+        return f"{self}: {self.name}"
 
     def __str__(self) -> str:
         return f"{self.path}:{self.number}"
@@ -25,15 +38,18 @@ class _Recorder(iniparser.BaseParser):
         self.lines: list[Line] = []
         self._path = path
         self._group: str | None = None
+        self._header = "", 0
 
     def new_section(self, section: str) -> None:
         self._group = section if section == "DEFAULT" else section.lower()
+        self._header = section, self.lineno
 
     def assignment(self, key: str, value: list[str]) -> None:
         number = self.lineno - len(value)  # the parser has read one line past the value
         if self._group is None:
             raise iniparser.ParseError("An option before the first [section]", number, "")
-        self.lines.append(Line(self._group, key, self._path, number))
+        meant, comments = COMMENT.subn("", "\n".join(value))
+        self.lines.append(Line(self._group, key, self._path, number, self._header, meant if comments else None))
 
 
 def read_lines(path: Path) -> list[Line]:

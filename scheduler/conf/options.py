@@ -40,6 +40,15 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.IntOpt("reserved_host_disk_mb", default=0, min=0, help="Disk that each host keeps for itself."),
         cfg.StrOpt("default_availability_zone", default="nova", help="The zone of hosts that no aggregate gives one."),
         cfg.StrOpt("default_schedule_zone", help="The zone of requests that name none."),
+        _switch("allow_resize_to_same_host", "A server that a stack resizes may stay on its host."),
+        cfg.IntOpt(
+            "max_resources_per_stack",
+            default=1000,
+            min=-1,
+            help="Heat: the resources of a stack and of those nested in it. -1 is no limit.",
+        ),
+        cfg.IntOpt("max_nested_stack_depth", default=5, min=0, help="Heat: levels of nested stacks and groups."),
+        cfg.IntOpt("max_template_size", default=524288, min=0, help="Heat: the bytes of one template."),
     ],
     "scheduler": [
         cfg.IntOpt(
@@ -128,8 +137,21 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         _switch("disable_fallback_pcpu_query", "Do not ask Placement for VCPU as well when CPUs are pinned."),
         _switch("disable_group_policy_check_upcall", "Computes do not check a server group's policy again."),
     ],
+    "ros": [
+        cfg.IntOpt("max_resources_per_stack", default=300, min=0, help="Directly in one stack, after Count."),
+        cfg.IntOpt("max_nested_stack_depth", default=5, min=0, help="Levels of nested stacks below the top one."),
+        cfg.IntOpt("max_template_size", default=524288, min=0, help="The bytes of one template."),
+        cfg.IntOpt("max_function_depth", default=20, min=0, help="Function calls within each other."),
+        cfg.IntOpt("max_group_size", default=1000, min=0, help="The servers of an instance group or scaling group."),
+    ],
     "dryfit": [
         cfg.StrOpt("release", default=str(NEWEST), help="The release of Nova to follow, by number or name."),
+        cfg.MultiStrOpt(
+            "duration",
+            default=[],
+            help="TYPE=SECONDS: how long a stack takes to make such a resource. TYPE may hold *. Repeat it for each.",
+        ),
+        cfg.ListOpt("lint_ignore", default=[], help="Codes of the findings that `dryfit lint` leaves out."),
     ],
 }
 
@@ -138,6 +160,7 @@ WITHOUT_EFFECT = {
     "scheduler": ["discover_hosts_in_cells_interval", "workers"],
     "filter_scheduler": ["track_instance_changes"],
     "metrics": [],
+    "ros": [],
     "dryfit": [],
 }
 

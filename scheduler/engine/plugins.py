@@ -1,12 +1,13 @@
 """The filters and weighers that a configuration enables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from scheduler.conf.config import Config
+from scheduler.conf.faults import Fault
 from scheduler.conf.options import ALL_FILTERS, ALL_WEIGHERS
 from scheduler.engine import entry_points
 from scheduler.errors import BadInput, CannotTell, DryfitError, did_you_mean
@@ -28,10 +29,11 @@ class Plugins:
     def enabled_by(cls, config: Config) -> "Plugins":
         finder = Finder(config)
         filters, weighers = finder.enabled_filters(finder.available_filters()), finder.enabled_weighers()
-        return cls(
-            [offer.create(config, config.where("filter_scheduler", "enabled_filters")) for offer in filters],
-            [offer.create(config, config.where("filter_scheduler", "weight_classes")) for offer in weighers],
-        )
+        return cls(_created(filters, config, "enabled_filters"), _created(weighers, config, "weight_classes"))
+
+
+def is_built_in(plugin: Plugin) -> bool:
+    return type(plugin).__module__.rpartition(".")[0] in NOVA_PACKAGES
 
 
 class Offer(NamedTuple):
@@ -65,6 +67,7 @@ class Finder:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.installed = {namespace: list(_installed(namespace)) for namespace in KINDS}
+        self._unloaded: list[str] = []  # the last parts of the paths that a lenient configuration went past
 
     def available_filters(self) -> dict[str, Offer]:
         """By name. As in Nova, the later of two with one name wins."""
@@ -72,16 +75,29 @@ class Finder:
         return {offer.name: offer for offer in self._resolve(FILTERS, "available_filters", ALL_FILTERS, shipped)}
 
     def enabled_filters(self, available: dict[str, Offer]) -> list[Offer]:
-        names, release = self._config.conf.filter_scheduler.enabled_filters, self._config.release
-        where = self._config.where("filter_scheduler", "enabled_filters")
-        for name in (name for name in names if name not in available or not available[name].is_in(release)):
-            if not release.ships(name):
-                span = f"was removed in Nova {removed}" if (removed := removed_in(name)) else "is newer than that"
-                raise BadInput(f"Nova {release.number} would not start: {name} {span}", where)
-            if any(offer.name == name for offer in self.installed[FILTERS]):
-                raise BadInput(f"{name} is not among available_filters, so Nova's scheduler would not start", where)
-            raise BadInput(f"there is no filter {name!r}{did_you_mean(name, available)}", where)
-        return [available[name] for name in names]
+        offers = []
+        for name in self._config.conf.filter_scheduler.enabled_filters:
+            if name in available and available[name].is_in(self._config.release):
+                offers.append(available[name])
+            elif fault := self._unavailable(name, available):
+                self._config.reject(fault)
+        return offers
+
+    def _unavailable(self, name: str, available: dict[str, Offer]) -> Fault | None:
+        release, where = self._config.release, self._config.where("filter_scheduler", "enabled_filters")
+        if not release.ships(name):
+            span = f"was removed in Nova {removed}" if (removed := removed_in(name)) else "is newer than that"
+            problem = f"Nova {release.number} would not start: {name} {span}"
+            return Fault("filter-removed", where, problem, "take it out of enabled_filters")
+        if any(offer.name == name for offer in self.installed[FILTERS]):
+            problem = f"{name} is not among available_filters, so Nova's scheduler would not start"
+            return Fault("filter-unknown", where, problem, f"add a line available_filters = {ALL_FILTERS}")
+        if any(part == name or part.islower() for part in self._unloaded):  # a function may offer any filter
+            return None
+        if len(name.split()) > 1:
+            return _run_on("filter-unknown", name, where)
+        remedy = did_you_mean(name, available).removeprefix("; ") or "if it is your own, add it to available_filters"
+        return Fault("filter-unknown", where, f"there is no filter {name!r}", remedy)
 
     def enabled_weighers(self) -> list[Offer]:
         # Installing a package must not change any answer, so "all" means Nova's own.
@@ -96,14 +112,21 @@ class Finder:
         for path in self._config.get("filter_scheduler", option):
             if path in known:
                 offers += known[path]
+            elif len(path.split()) > 1:
+                self._config.reject(_run_on("plugin-unknown", path, where))
             elif path.startswith("nova.") or "." not in path:
-                spelt_out = [f"; write it as {full}" for full in known if full.endswith(f".{path}")]
-                hint = spelt_out[0] if spelt_out else did_you_mean(path, known)
-                raise BadInput(f"no plugin {path!r} is installed{hint}", where)
+                spelt_out = [f"write it as {full}" for full in known if full.endswith(f".{path}")]
+                remedy = spelt_out[0] if spelt_out else did_you_mean(path, known).removeprefix("; ") or "remove it"
+                self._config.reject(Fault("plugin-unknown", where, f"no plugin {path!r} is installed", remedy))
             else:
-                with _naming(f"{path} cannot be loaded", where):
-                    offers += [_offer_of(plugin, namespace, path, where) for plugin in self._adapter.load(path)]
+                offers += self._load(namespace, path, where)
         return offers
+
+    def _load(self, namespace: str, path: str, where: str) -> list[Offer]:
+        with self._config.loading_plugin(), _naming(f"{path} cannot be loaded", where):
+            return [_offer_of(plugin, namespace, path, where) for plugin in self._adapter.load(path)]
+        self._unloaded.append(path.rpartition(".")[2])
+        return []
 
     @cached_property
     def _adapter(self) -> Any:
@@ -111,6 +134,20 @@ class Finder:
         adapter: Any = entry_points.load(ADAPTERS, "nova")
         built_in = {offer.path: offer.load() for namespace in KINDS for offer in self._built_in(namespace)}
         return adapter(self._config.conf, self._config.register, built_in)
+
+
+def _created(offers: Iterable[Offer], config: Config, option: str) -> list[Any]:
+    plugins = []
+    for offer in offers:
+        with config.loading_plugin():
+            plugins.append(offer.create(config, config.where("filter_scheduler", option)))
+    return plugins
+
+
+def _run_on(code: str, entry: str, where: str) -> Fault:
+    """Only the first word is quoted: an indented line joins the value, and may hold a password."""
+    problem = f"more text follows {entry.split()[0]!r} and is read as part of that name"
+    return Fault(code, where, problem, "separate names by commas, and put comments on lines of their own")
 
 
 def _installed(namespace: str) -> Iterator[Offer]:
