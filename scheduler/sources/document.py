@@ -1,5 +1,6 @@
 """A YAML or JSON file, and errors that point into it."""
 
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -24,10 +25,11 @@ Steps = Sequence[str | int]
 class Document:
     """The suffix `.json` means JSON; anything else is YAML. No error quotes more of the file than a key."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, packed: bytes | None = None) -> None:
+        """`packed` is the content of a file that lies in an archive, and not at `path`."""
         self.path = path
         self._is_json = path.suffix.lower() == ".json"
-        with self._reading(), path.open("rb") as file:
+        with self._reading(), path.open("rb") if packed is None else io.BytesIO(packed) as file:
             data = file.read(MAX_FILE_BYTES + 1)
             if len(data) > MAX_FILE_BYTES:
                 raise BadInput(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB", str(path))
