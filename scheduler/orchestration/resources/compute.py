@@ -47,11 +47,14 @@ class ComputeResource(Replaceable[ServerSpec]):
     def server_name(self, properties: Properties) -> str:
         return self.site.path
 
-    def specify(self, properties: Properties) -> ServerSpec:
-        name = self.server_name(properties)
+    def flavor(self, properties: Properties) -> str:
         flavor = properties.get(self.flavor_property, to_text) or self.site.run.options.default_flavor
         if not flavor:
             raise properties.location.fault(f"the server has no {self.flavor_property}; set one, or --default-flavor")
+        return flavor
+
+    def specify(self, properties: Properties) -> ServerSpec:
+        name, flavor = self.server_name(properties), self.flavor(properties)
         scheduler = self.site.run.scheduler
         if scheduler is None:
             return ServerSpec(name, flavor)
