@@ -48,6 +48,7 @@ class Factory:
             type=target if isinstance(target, str) else definition.type,
             copies=parent.copies,
             templates=parent.templates,
+            quota=parent.quota,
         )
         if site.depth > MAX_NESTING:
             raise BadInput(f"stacks are nested past the limit of {MAX_NESTING} levels")
@@ -55,6 +56,8 @@ class Factory:
             return Adopted(site)
         if isinstance(target, TemplateFile):
             return NestedTemplate(site, self._load(target))
+        if definition.implementation and target == definition.type and target not in self._plugin_names:
+            return definition.implementation(site)
         if target in SEPARATE_STACKS and target not in self._plugin_names:
             return SEPARATE_STACKS[target](site, self._load)
         if target not in self._classes:

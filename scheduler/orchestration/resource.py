@@ -12,6 +12,7 @@ from scheduler.model.decision import Decision
 from scheduler.orchestration.conversions import unknown_name
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.quota import Quota
 from scheduler.orchestration.registry import Registry
 from scheduler.orchestration.template import Definition
 from scheduler.orchestration.values import Rejection, Unknown, Value
@@ -41,6 +42,7 @@ class Site:
     path: str = ""  # the resource names from the top, joined by dots
     type: str = ""
     copies: int = 1  # of each resource below, as the sizes of the groups down to here multiply
+    quota: Quota | None = None  # of the top-level stack, if that is Heat's
     facade: Callable[[], Value] = dict  # evaluates the resource's metadata and policies
 
     @property

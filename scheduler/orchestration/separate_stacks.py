@@ -25,7 +25,8 @@ class SeparateStack(Resource):
     def file(self, properties: Properties) -> TemplateFile: ...
 
     def create(self, properties: Properties) -> None:
-        self.nested = NestedTemplate(replace(self.site), self._load(self.file(properties)))
+        template = self._load(self.file(properties))
+        self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))
 
     def update(self, properties: Properties) -> None:
@@ -56,6 +57,7 @@ class HeatStack(SeparateStack):
         if not isinstance(template, FileContent):
             cause = "a stack's template is read only if it is given as {get_file: FILE}"
             raise (properties.location / "template").blame(CannotTell(cause))
+        self.site.quota = None  # to Heat it is a top-level stack
         return template.file
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:

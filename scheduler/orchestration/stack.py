@@ -12,6 +12,7 @@ from scheduler.orchestration.conversions import expect, one_of, unknown_name
 from scheduler.orchestration.expressions import Edge, Expression, Failing, MappingOf, value_of
 from scheduler.orchestration.graph import Cycle, creation_order
 from scheduler.orchestration.properties import Properties, cannot_tell
+from scheduler.orchestration.quota import Quota, check_template_size
 from scheduler.orchestration.resource import Resource, Site
 from scheduler.orchestration.template import Definition, Template
 from scheduler.orchestration.values import Unknown, Value
@@ -44,10 +45,14 @@ class Stack:
             self.template = template = replace(template, resources=template.expand(self, self.site.run.options.config))
         wanted = {name: definition for name, definition in template.resources.items() if self._is_wanted(definition)}
         order = self._order(wanted)
+        self._count(len(wanted))
         self._delete([name for name, kind in self._kinds.items() if name not in wanted or kind != _kind(wanted[name])])
         for name in order:
             with wanted[name].location:
                 self._apply_one(name, wanted[name])
+        if (quota := self.site.quota) and quota.top == self.site.depth:
+            with template.location:
+                quota.close()
 
     def delete(self) -> None:
         self._delete(list(self.resources))
@@ -56,6 +61,15 @@ class Stack:
         if name not in self._outputs:
             self._outputs[name] = value_of(self.template.outputs[one_of("output", name, self.template.outputs)], self)
         return self._outputs[name]
+
+    def _count(self, resources: int) -> None:
+        site, size = self.site, self.template.size_in_heat
+        if size is not None:
+            with self.template.location:
+                check_template_size(size, site.run.options.config)
+            site.quota = site.quota or Quota.of(site.run.options.config, site.depth)
+        if site.quota:
+            site.quota.add_stack(site.depth, resources)
 
     def _is_wanted(self, definition: Definition) -> bool:
         if definition.condition is None:

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from scheduler.conf.config import Config
 from scheduler.orchestration.expressions import Constant, Edge, Expression, Scope
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import Parameter
+
+if TYPE_CHECKING:
+    from scheduler.orchestration.resource import Resource, Site
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,8 @@ class Definition:
     depends_on: Sequence[Edge] = ()
     condition: Expression | None = None
     external_id: Expression | None = None
+    # For a dialect whose templates derive their own types: what plays this one, unless a plugin has its name.
+    implementation: "Callable[[Site], Resource] | None" = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +37,6 @@ class Template:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     conditions: Mapping[str, Expression] = field(default_factory=dict)
     outputs: Mapping[str, Expression] = field(default_factory=dict)
+    size_in_heat: int | None = None  # None if it is not for Heat, whose limits then do not apply
     # For a dialect in which parameters decide what resources there are. Each stack takes these in place of `resources`.
     expand: Callable[[Scope, Config], Mapping[str, Definition]] | None = None

@@ -3,6 +3,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scheduler.conf.config import Config
 from scheduler.errors import BadInput, CannotTell, DryfitError
 
 NONE = "OS::Heat::None"
@@ -135,11 +136,12 @@ def test_a_huge_repeat_is_refused(evaluate):
         evaluate({"repeat": {"for_each": {key: list("0123456789") for key in "abcdefghijkl"}, "template": "a"}})
 
 
-def test_nesting_is_limited(expand, hot):
+def test_nesting_is_limited_whatever_the_options(expand, hot, write):
     for level in range(40):
         hot(f"{level}.yaml", resources={"r": {"type": f"{level + 1}.yaml"}})
     with pytest.raises(BadInput, match="limit of 32 levels"):
-        expand(resources="r: {type: 0.yaml}")
+        config = Config([write("heat.conf", "[DEFAULT]\nmax_nested_stack_depth = 99")])
+        expand(resources="r: {type: 0.yaml}", options={"config": config})
 
 
 def places_in(value):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, to_list, to_mapping, to_text
-from scheduler.orchestration.dialects.hot import conditions, lookups
+from scheduler.orchestration.dialects.hot import conditions, lookups, parameter_section
 from scheduler.orchestration.dialects.hot.builders import pure
 from scheduler.orchestration.dialects.hot.function_table import condition_functions, functions
-from scheduler.orchestration.dialects.hot.parameter_section import parse_parameter
 from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.hot.sections import size_as_sent
 from scheduler.orchestration.dialects.hot.versions import ICEHOUSE, NEWTON
 from scheduler.orchestration.expressions import Choice, Constant, Expression
 from scheduler.orchestration.location import Location
@@ -21,8 +21,8 @@ from scheduler.orchestration.values import Value
 VERSION_KEYS = ("AWSTemplateFormatVersion", "HeatTemplateFormatVersion")
 
 _SECTIONS = ("Parameters", "Mappings", "Conditions", "Resources", "Outputs")
-_FACADE = {"Metadata": "metadata", "DeletionPolicy": "deletion_policy", "UpdatePolicy": "update_policy"}
-_RESOURCE_KEYS = ("Type", "Properties", "DependsOn", "Description", "Condition", *_FACADE)
+FACADE = {"Metadata": "metadata", "DeletionPolicy": "deletion_policy", "UpdatePolicy": "update_policy"}
+_RESOURCE_KEYS = ("Type", "Properties", "DependsOn", "Description", "Condition", *FACADE)
 _TYPES = {
     "Boolean": "boolean",
     "CommaDelimitedList": "comma_delimited_list",
@@ -42,13 +42,7 @@ def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
     sections = top.mapping(content, (*VERSION_KEYS, "Description", *_SECTIONS))
     parameters, mappings, named, resources, outputs = ((top / name).mapping(sections.get(name)) for name in _SECTIONS)
 
-    def find_in_map(name: Value, key: Value, field: Value, /) -> Value:
-        found: Value = mappings
-        for step in name, key, field:
-            found = found[one_of("key", to_text(step), to_mapping(found))]
-        return found
-
-    shared: dict[str, Builder] = {"Fn::FindInMap": pure(find_in_map), "Ref": _ref}
+    shared: dict[str, Builder] = {"Fn::FindInMap": pure(partial(find_in_map, mappings)), "Ref": _ref}
     in_values = {name: builder for name, builder in functions(ICEHOUSE).items() if name.startswith("Fn::")}
     in_values |= {"Fn::GetAtt": partial(lookups.get_attr, fewest=2), "Fn::If": functions(NEWTON)["if"], **shared}
     in_conditions = {f"Fn::{name.title()}": condition_functions(NEWTON)[name] for name in ("and", "equals", "or")}
@@ -56,13 +50,21 @@ def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
     parser = Parser(in_values, in_conditions, parameters, named, resources, template_dir)
     return Template(
         top,
-        parameters={name: _parameter(name, body, top / "Parameters" / name) for name, body in parameters.items()},
+        parameters={name: parse_parameter(name, body, top / "Parameters" / name) for name, body in parameters.items()},
         conditions={
             name: conditions.parse_condition(parser, body, top / "Conditions" / name) for name, body in named.items()
         },
         resources={name: _resource(parser, body, top / "Resources" / name) for name, body in resources.items()},
-        outputs={name: _output(parser, body, top / "Outputs" / name) for name, body in outputs.items()},
+        outputs={name: parse_output(parser, body, top / "Outputs" / name) for name, body in outputs.items()},
+        size_in_heat=size_as_sent(content, top),
     )
+
+
+def find_in_map(mappings: Value, name: Value, key: Value, field: Value, /) -> Value:
+    found = mappings
+    for step in name, key, field:
+        found = found[one_of("key", to_text(step), to_mapping(found))]
+    return found
 
 
 def _ref(parser: Parser, name: Value, location: Location) -> Expression:
@@ -77,7 +79,7 @@ def _negate(parser: Parser, arguments: Value, location: Location) -> Expression:
     return conditions.negate(parser, arguments[0], location / 0)
 
 
-def _parameter(name: str, written: Value, location: Location) -> Parameter:
+def parse_parameter(name: str, written: Value, location: Location) -> Parameter:
     fields = location.mapping(written, _PARAMETER_KEYS)
     with location / "Type":
         kind = _TYPES[one_of("parameter type", fields.get("Type"), _TYPES)]
@@ -96,7 +98,7 @@ def _parameter(name: str, written: Value, location: Location) -> Parameter:
         "hidden": fields.get("NoEcho"),
         "constraints": [each | {"description": fields.get("ConstraintDescription")} for each in constraints],
     }
-    return replace(parse_parameter(name, as_hot, location), location=location / "Default")
+    return replace(parameter_section.parse_parameter(name, as_hot, location), location=location / "Default")
 
 
 def _resource(parser: Parser, written: Value, location: Location) -> Definition:
@@ -110,13 +112,13 @@ def _resource(parser: Parser, written: Value, location: Location) -> Definition:
         type_name,
         location,
         properties=parser.parse(fields.get("Properties") or {}, location / "Properties"),
-        facade=parser.parse({name: fields[key] for key, name in _FACADE.items() if key in fields}, location),
+        facade=parser.parse({name: fields[key] for key, name in FACADE.items() if key in fields}, location),
         depends_on=depends_on,
         condition=_condition(parser, fields, location),
     )
 
 
-def _output(parser: Parser, written: Value, location: Location) -> Expression:
+def parse_output(parser: Parser, written: Value, location: Location) -> Expression:
     fields = location.mapping(written)
     if "Value" not in fields:
         raise location.fault("an output needs a Value")

@@ -40,6 +40,8 @@ class Group(Composite):
 
     def populate(self, size: int, members: Iterable[tuple[str, Definition]], properties: Properties) -> None:
         """`members` is consumed only if `size` is within the limit, also when groups within groups multiply."""
+        if self.site.quota:
+            self.site.quota.expect(size)
         self.site.copies = self._own_copies * size
         check_resource_count(self.site.copies)
         self.stack.apply(Template(properties.location, dict(members)), {})

@@ -12,7 +12,7 @@ from scheduler.orchestration.dialects.hot.versions import NEWTON, parse_version
 from scheduler.orchestration.expressions import Choice, Constant, Expression
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Definition, Template
-from scheduler.orchestration.values import Value
+from scheduler.orchestration.values import Value, size_of
 
 VERSION_KEY = "heat_template_version"
 
@@ -41,7 +41,15 @@ def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
             name: _resource(parser, body, top / "resources" / name, version) for name, body in resources.items()
         },
         outputs={name: _output(output_parser, body, top / "outputs" / name, version) for name, body in outputs.items()},
+        size_in_heat=size_as_sent(content, top),
     )
+
+
+def size_as_sent(content: Value, top: Location) -> int:
+    """Clients parse a template before they send it, so comments and layout do not count."""
+    with top:
+        size_of(content)  # refuses aliases that would make the text endless
+    return len(str(content))
 
 
 def _fields(written: Value, allowed: tuple[str, ...], location: Location, version: str) -> dict[str, Value]:
