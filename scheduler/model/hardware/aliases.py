@@ -65,7 +65,7 @@ def device_requests(specs: Specs, definitions: Sequence[str], in_placement: bool
     policy, text = specs.agreed("hw:pci_numa_affinity_policy"), specs.of_flavor("pci_passthrough:alias")
     if text is None:
         return ()
-    aliases, requests = _parse(tuple(definitions), in_placement, specs.release), []
+    aliases, requests = parse_aliases(tuple(definitions), in_placement, specs.release), []
     isolated = in_placement and specs.of_flavor("group_policy") == "isolate"
     for item in text.split(","):
         parts = re.fullmatch(r"\s*([^:]*?)\s*:\s*([0-9]{1,9})\s*", item)
@@ -94,7 +94,7 @@ def _check_release(specs: Specs, requests: list[DeviceRequest]) -> None:
 
 
 @lru_cache(maxsize=16)
-def _parse(definitions: tuple[str, ...], in_placement: bool, release: Release) -> dict[str, tuple[Alias, ...]]:
+def parse_aliases(definitions: tuple[str, ...], in_placement: bool, release: Release) -> dict[str, tuple[Alias, ...]]:
     """One bad definition spoils them all, as in Nova."""
     aliases: dict[str, tuple[Alias, ...]] = {}
     for position, text in enumerate(definitions, 1):
