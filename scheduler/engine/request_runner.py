@@ -34,7 +34,7 @@ def run_requests(
                     decisions.append(decision)
                     latest[decision.id or decision.name] = decision
             elif server := cloud.servers.get(entry.delete or ""):
-                cloud.delete(server)
+                cloud.retire(server)
                 if placed := latest.get(server.id or server.name):
                     placed.deleted = True
             elif entry.delete not in latest:

@@ -16,6 +16,7 @@ from scheduler.model.providers import OtherProvider, SharedProvider
 from scheduler.model.request import DEFAULT_PROJECT, Footprint, NeedsCache, Request
 from scheduler.model.server import Server
 from scheduler.model.settings import Settings
+from scheduler.model.stacks import Holding, Stacks
 
 ZONE_KEY = "availability_zone"
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
@@ -41,6 +42,7 @@ class Cloud:
         self.images = Catalog[Image]("image")
         self.server_groups = Catalog[ServerGroup]("server group")
         self.servers = Catalog[Server]("server")
+        self.stacks = Stacks(self.has)
         self.journal = Journal(len(self.hosts))
         self.census = Census(self.hosts, self.journal)
         self.needs = NeedsCache(settings)
@@ -53,6 +55,16 @@ class Cloud:
         if name not in self._hosts_by_name:
             raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, self._hosts_by_name)}")
         return self._hosts_by_name[name]
+
+    def held(self, holding: Holding) -> Server | ServerGroup | Flavor | Image | Aggregate | None:
+        kind, key = holding
+        if kind == "aggregate":
+            return self.aggregates.get(key)
+        catalog: Catalog[Server | ServerGroup | Flavor | Image] = getattr(self, f"{kind}s")
+        return next((item for item in catalog.by_key(key) if key_of(item) == key), None)
+
+    def has(self, holding: Holding) -> bool:
+        return self.held(holding) is not None
 
     def request(
         self,
@@ -99,6 +111,10 @@ class Cloud:
 
     def remove_aggregate(self, name: str) -> None:
         del self.aggregates[name]
+        self._assign_profiles()
+
+    def set_aggregates(self, aggregates: dict[str, Aggregate]) -> None:
+        self.aggregates = aggregates
         self._assign_profiles()
 
     def zones(self) -> list[str]:
@@ -155,6 +171,11 @@ class Cloud:
         self.servers.remove(server)
         del host.servers[server.id or server.name]
         self.count(host, server.request, server.footprint, -1)
+
+    def retire(self, server: Server) -> None:
+        """Delete a server for good, as opposed to moving it: its stack no longer holds it."""
+        self.delete(server)
+        self.stacks.disown(("server", server.id or server.name))
 
     def count(self, host: HostState, request: Request, footprint: Footprint, sign: int) -> None:
         """Enter one server in the ledgers (1), or strike it out (-1)."""

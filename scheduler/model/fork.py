@@ -65,6 +65,7 @@ def fork(
     for host in copy.hosts:
         if host.children or host.profile.shared:
             _point_shares(copy, host)
+    copy.stacks.copy_from(cloud.stacks)
     copy.census.take_members(cloud.census)
     return copy
 

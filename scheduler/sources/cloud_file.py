@@ -15,6 +15,7 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.host import Host
 from scheduler.model.providers import SharedProvider
 from scheduler.model.settings import Settings
+from scheduler.model.stacks import StackRecord
 from scheduler.sources.atomic import write_atomically
 from scheduler.sources.document import Document
 from scheduler.sources.server_entries import ServerEntry, ServerLoader, server_entry
@@ -31,6 +32,7 @@ class CloudFile(Record, frozen=True):
     shared_providers: list[SharedProvider] = []
     traits: list[Name] = []
     servers: list[ServerEntry] = []
+    stacks: list[StackRecord] = []
 
 
 def load_cloud(path: Path, settings: Settings) -> Cloud:
@@ -57,6 +59,7 @@ def load_cloud(path: Path, settings: Settings) -> Cloud:
     loader = ServerLoader(cloud)
     each("servers", file.servers, loader.reserve)
     each("servers", file.servers, loader.add)
+    each("stacks", file.stacks, cloud.stacks.add)
     return cloud
 
 
@@ -108,6 +111,7 @@ def describe(cloud: Cloud) -> CloudFile:
         [each.record for each in cloud.shared_providers if isinstance(each.record, SharedProvider)],
         list(cloud.custom_traits),
         [server_entry(cloud, server) for server in cloud.servers],
+        list(cloud.stacks),
     )
 
 
