@@ -69,6 +69,8 @@ class CandidateStages:
         yield room
         if HINTS_THAT_LIFT_THE_LIMIT.isdisjoint(request.hints):
             yield parts.stage(placement.ResultLimit, room, self._limit)
+        if request.ignored_host:
+            yield parts.stage(placement.IgnoredHost, cloud, request.ignored_host)
 
     def _accepted(self, queries: tuple[Query, ...], narrowed: bool) -> tuple[Query, ...]:
         """Nova takes Placement's rejection of a query for an empty answer."""

@@ -40,6 +40,16 @@ class Destination(_FixedStage):
         yield require(self.fixed[hosts.indices], "other-host", "not the requested host, {host}", host=self._host.name)
 
 
+class IgnoredHost(_FixedStage):
+    name = "ignore_hosts"
+
+    def __init__(self, cloud: Cloud, host: str) -> None:
+        self.fixed = np.arange(len(cloud.hosts)) != cloud.host(host).index
+
+    def checks(self, hosts: Candidates) -> Checks:
+        yield require(self.fixed[hosts.indices], "own-host", "its own host, and allow_resize_to_same_host is off")
+
+
 class MaxUnit(_FixedStage):
     """However high the ratio, one server gets no more than the host really has."""
 

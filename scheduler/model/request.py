@@ -72,6 +72,7 @@ class Request:
     host: str | None = None
     group: ServerGroup | None = None
     hints: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    ignored_host: str | None = None  # the one that a resize must leave
     fitted: Guest | None = None  # the topology as an earlier server of the same request left it
 
     @cached_property
