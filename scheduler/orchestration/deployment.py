@@ -51,7 +51,7 @@ class Deployment:
         except RecursionError:
             raise self._template.location.fault("values or conditions are nested too deeply") from None
         return StackResult(
-            servers=[resource.decision for resource in resources if resource.decision is not None],
+            servers=[decision for resource in resources for decision in resource.decisions()],
             resources=_count_by_type(resources),
             order=[(resource.site.path, resource.site.type) for resource in resources],
             outputs=outputs,
@@ -63,7 +63,7 @@ class Deployment:
 
     def _show_output(self, name: str) -> object:
         try:
-            with self._template.location / "outputs" / name:
+            with self._template.location / self._template.spell("outputs") / name:
                 return for_display(self._stack.output(name))
         except Rejection:
             raise

@@ -55,7 +55,7 @@ class Environment:
 
     def bind(self, template: Template, overrides: Mapping[str, Value]) -> dict[str, Value]:
         """The parameter values of the top template."""
-        section, values = template.location / "parameters", {}
+        section, values = template.location / template.spell("parameters"), {}
         overrides = {name: as_sent(value) for name, value in overrides.items() if value is not None}
         for name in {**self._values, **overrides}:
             with section / name if name in overrides else self._values[name][-1].location:

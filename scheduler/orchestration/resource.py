@@ -90,6 +90,10 @@ class Resource(ABC):
         """What other resources get when they name this one."""
         return Identifier(f"the id of {self.site.path}", self)
 
+    def decisions(self) -> Sequence[Decision]:
+        """Its own servers, not those of its members. Override this in a type that is several servers."""
+        return [self.decision] if self.decision else ()
+
     def members(self) -> Iterator["Resource"]:
         """The resources of the stack nested in this one, in the order of their creation."""
         return iter(())

@@ -130,7 +130,8 @@ class Stack:
         if definition.external_id:
             properties = Properties({"external_id": value_of(definition.external_id, self)}, definition.location)
         else:
-            properties = Properties(definition.properties.evaluate_lazily(self), definition.location / "properties")
+            location = definition.location / self.template.spell("properties")
+            properties = Properties(definition.properties.evaluate_lazily(self), location)
         if resource.property_names is not None:
             properties.allow_only(resource.property_names)
         try:

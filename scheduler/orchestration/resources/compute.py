@@ -36,6 +36,20 @@ def is_root_device(name: Value) -> bool:
     return to_text(name).removeprefix("/dev/") == "vda"
 
 
+def signed(decision: Decision, path: str, properties: Properties) -> Decision:
+    """Mark a decision with the resource that asked for it, and take that resource's secrets out."""
+    decision.resource = path
+    decision.flavor = properties.redact(decision.flavor)
+    decision.reason = decision.reason and properties.redact(decision.reason)
+    decision.masked = properties.has_revealed_secrets
+    return decision
+
+
+def remove_server(cloud: Cloud, decision: Decision) -> None:
+    if decision.host:  # through its host, since the name alone may have become ambiguous
+        cloud.delete(cloud.host(decision.host).servers[key_of(decision)])
+
+
 class ComputeResource(Replaceable[ServerSpec]):
     flavor_property: str
     hints_property: str
@@ -68,11 +82,7 @@ class ComputeResource(Replaceable[ServerSpec]):
             (decision,) = scheduler.boot(spec.request, [spec.name])
         else:
             decision = Decision(spec.name, spec.flavor, None, spec.reason)
-        decision.resource = self.site.path
-        decision.flavor = properties.redact(decision.flavor)
-        decision.reason = decision.reason and properties.redact(decision.reason)
-        decision.masked = properties.has_revealed_secrets
-        self.decision = decision
+        self.decision = signed(decision, self.site.path, properties)
 
     def update(self, properties: Properties) -> None:
         if self.site.run.scheduler and not self._key:
@@ -82,9 +92,8 @@ class ComputeResource(Replaceable[ServerSpec]):
 
     def delete(self) -> None:
         cloud, decision = self.site.run.cloud, self.decision
-        if cloud and decision and decision.host:
-            # Through its host, since the name alone may have become ambiguous.
-            cloud.delete(cloud.host(decision.host).servers[key_of(decision)])
+        if cloud and decision:
+            remove_server(cloud, decision)
         self.decision = None
 
     def reference(self) -> Value:
