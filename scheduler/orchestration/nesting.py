@@ -41,7 +41,7 @@ class NestedTemplate(Composite):
     def __init__(self, site: Site, template: Template) -> None:
         super().__init__(site)
         path, above = template.location.document.path, site.templates
-        if path in above:
+        if path in above and not template.location.steps:  # one that is written in place shares the file
             circle = [*above[above.index(path) :], path]
             raise BadInput(f"a template includes itself: {' -> '.join(file.name for file in circle)}")
         site.templates += (path,)

@@ -86,6 +86,10 @@ class Properties:
             items = [conceal(item) for item in to_list(items.value)] if isinstance(items, Secret) else to_list(items)
         return [Properties(item, location / index, self._revealed) for index, item in enumerate(items)]
 
+    def borrow(self, other: "Properties") -> "Properties":
+        """Another resource's properties, read so that `redact` here covers their secrets too."""
+        return Properties(other._given, other.location, self._revealed)
+
     def redact(self, message: str) -> str:
         """`message` without the secret text that `get` has handed out."""
         for secret in sorted(self._revealed, key=len, reverse=True):

@@ -24,13 +24,16 @@ class SeparateStack(Resource):
     @abstractmethod
     def file(self, properties: Properties) -> TemplateFile: ...
 
+    def template(self, properties: Properties) -> Template:
+        return self._load(self.file(properties))
+
     def create(self, properties: Properties) -> None:
-        template = self._load(self.file(properties))
+        template = self.template(properties)
         self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))
 
     def update(self, properties: Properties) -> None:
-        if self._load(self.file(properties)) is self.nested.template:
+        if self.template(properties) is self.nested.template:
             self.nested.update(properties.section(self.parameters_property))
         else:
             super().update(properties)
