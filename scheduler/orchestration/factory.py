@@ -11,13 +11,14 @@ from scheduler.orchestration.nesting import NestedTemplate
 from scheduler.orchestration.ports import NEUTRON_TYPES
 from scheduler.orchestration.registry import TemplateFile
 from scheduler.orchestration.resource import Resource, Site
-from scheduler.orchestration.separate_stacks import SEPARATE_STACKS
+from scheduler.orchestration.separate_stacks import SEPARATE_STACKS, SeparateStack
 from scheduler.orchestration.stand_ins import Adopted, stand_in_for
 from scheduler.orchestration.template import Definition, Template
 from scheduler.sources.document import Document
 
 MAX_NESTING = 32
 NAMESPACE = "dryfit.resources"
+ROS_NAMESPACES = ("ALIYUN::", "DATASOURCE::", "MODULE::")
 
 
 class Factory:
@@ -63,7 +64,8 @@ class Factory:
         if target not in self._classes:
             with definition.location / "type":
                 self._classes[target] = self._find_class(target)
-        return self._classes[target](site)
+        plugin = self._classes[target]
+        return plugin(site, self._load) if issubclass(plugin, SeparateStack) else plugin(site)
 
     def _load(self, file: TemplateFile) -> Template:
         key = file.reference, file.location.document
@@ -74,6 +76,10 @@ class Factory:
         return self._by_reference[key]
 
     def _find_class(self, type_name: str) -> type[Resource]:
+        if type_name not in self._plugin_names and type_name.startswith(ROS_NAMESPACES):
+            from scheduler.orchestration.resources.ros import stand_ins
+
+            return stand_ins.stand_in_for(type_name, self._plugin_names)
         if type_name not in self._plugin_names:
             return NEUTRON_TYPES.get(type_name) or stand_in_for(type_name, [*self._plugin_names, *SEPARATE_STACKS])
         plugin = entry_points.load(NAMESPACE, type_name)

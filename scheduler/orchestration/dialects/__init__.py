@@ -9,22 +9,36 @@ from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Template
 from scheduler.sources.document import Document
 
+
+def _parse_tosca(top: Location, content: object, template_dir: Path | None) -> Template:
+    from scheduler.orchestration.dialects import tosca  # which needs an optional library
+
+    return tosca.parse(top, content, template_dir)
+
+
 # By the section that holds the language's version.
 _PARSERS: dict[str, Callable[[Location, object, Path | None], Template]] = {
     hot.VERSION_KEY: hot.parse,
     **dict.fromkeys(cfn.VERSION_KEYS, cfn.parse),
+    **dict.fromkeys(["tosca_definitions_version", "topology_template"], _parse_tosca),
 }
+_ROS_VERSION_KEY = "ROSTemplateFormatVersion"  # its parser is loaded only when needed
 
 
 def is_template(document: Document) -> bool:
     """Also true of one that lacks its version, so that the error can say so."""
-    return any(key in _PARSERS or key == "resources" for key in document.top_keys())
+    return any(key in _PARSERS or key in (_ROS_VERSION_KEY, "resources", "Resources") for key in document.top_keys())
 
 
 def parse_template(document: Document, template_dir: Path | None) -> Template:
+    if _ROS_VERSION_KEY in document.top_keys():
+        from scheduler.orchestration.dialects import ros
+
+        return ros.parse_document(document, template_dir)
     top = Location(document)
     content = top.mapping(as_sent(document.as_heat_reads_it()))
     for key, parse in _PARSERS.items():
         if key in content:
             return parse(top, content, template_dir)
-    raise top.fault(f"not a template: {hot.VERSION_KEY} is missing")
+    wanted = f"{_ROS_VERSION_KEY} or {cfn.VERSION_KEYS[0]}" if "Resources" in content else hot.VERSION_KEY
+    raise top.fault(f"not a template: {wanted} is missing")

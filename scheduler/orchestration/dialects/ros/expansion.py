@@ -1,0 +1,82 @@
+"""What ROS does to a template before it creates anything: limits, rules, conditions and `Count`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from scheduler.conf.config import Config
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import to_texts
+from scheduler.orchestration.dialects.ros.copies import Declaration, as_list, find_targets
+from scheduler.orchestration.expressions import Edge, Expression, Scope, value_of
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.stack import check_resource_count
+from scheduler.orchestration.template import Definition
+
+
+@dataclass(frozen=True)
+class Assertion:
+    holds: Expression
+    description: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A resource, or one copy of a counted one. Whom it waits for depends on the counts of others."""
+
+    definition: Definition
+    waits_for: Expression | None
+
+
+@dataclass(frozen=True)
+class Expansion:
+    top: Location
+    size_in_bytes: int
+    call_depth: int
+    assertions: Sequence[Assertion]
+    declarations: Mapping[str, Declaration]
+    copy_of: Callable[[str, int | None], Copy]
+
+    def __call__(self, scope: Scope, config: Config) -> dict[str, Definition]:
+        self._check_limits(scope, config)
+        for assertion in self.assertions:
+            if assertion.holds.evaluate(scope) is False:  # one that is unknown is taken to hold
+                raise assertion.location.fault(f"the parameters break this rule{assertion.description}")
+        definitions = {}
+        for name, declaration in self.declarations.items():
+            for index, target in enumerate(as_list(declaration.targets(scope))):
+                if target != name and target in self.declarations:
+                    raise self.declarations[target].location.fault(f"the Count of {name!r} makes a copy of this name")
+                definitions[target] = self._define(self.copy_of(name, None if target == name else index), scope)
+        return definitions
+
+    def _check_limits(self, scope: Scope, config: Config) -> None:
+        with self.top:
+            check_limit(config, "max_template_size", self.size_in_bytes, "the template has {} bytes")
+            check_limit(config, "max_function_depth", self.call_depth, "functions are nested {} deep")
+        sizes = {declaration: declaration.size(scope) or 0 for declaration in self.declarations.values()}
+        total, largest = sum(sizes.values()), max(sizes, key=sizes.__getitem__, default=None)
+        with largest.location / "Count" if largest and largest.count else self.top / "Resources":
+            advice = "move some into nested stacks (ALIYUN::ROS::Stack), each of which has a limit of its own"
+            check_limit(config, "max_resources_per_stack", total, "the stack has {} resources", advice)
+            check_resource_count(total)
+
+    def _define(self, copy: Copy, scope: Scope) -> Definition:
+        if copy.waits_for is None:
+            return copy.definition
+        location = copy.definition.location / "DependsOn"
+        with location:
+            names = value_of(copy.waits_for, scope) or None
+            waits: list[Edge] = [
+                (target, location)
+                for name in to_texts([names] if isinstance(names, str) else names)
+                for target in as_list(find_targets(name, self.declarations, scope))
+            ]
+        return replace(copy.definition, depends_on=waits)
+
+
+def check_limit(config: Config, option: str, amount: int, finding: str, advice: str = "") -> None:
+    """`finding` has a `{}` for the amount."""
+    if amount > (limit := config.get("ros", option)):
+        remedy = f"{advice}, or raise" if advice else "to allow it, raise"
+        raise BadInput(f"{finding.format(amount)}, and ROS's limit is {limit}; {remedy} [ros] {option}")

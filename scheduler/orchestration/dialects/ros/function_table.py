@@ -1,0 +1,126 @@
+"""ROS's functions by name."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.dialects import cfn
+from scheduler.orchestration.dialects.hot import builders, conditions
+from scheduler.orchestration.dialects.hot.function_table import functions as heat_functions
+from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.hot.versions import ICEHOUSE
+from scheduler.orchestration.dialects.ros import arithmetic, jq_function
+from scheduler.orchestration.dialects.ros import collection_functions as collections
+from scheduler.orchestration.dialects.ros import text_functions as text
+from scheduler.orchestration.dialects.ros.lookups import Lookups
+from scheduler.orchestration.dialects.ros.nodes import Arguments, Checked, Reading, Selection
+from scheduler.orchestration.expressions import Call, Constant, Expression, ListOf
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.values import ALL_LEVELS, Unknown, Value
+
+
+def _pure(function: Callable[..., Value], levels: int = ALL_LEVELS, *, fold: bool = True) -> Builder:
+    build_call = builders.pure(function, levels, fold=fold)
+
+    def build(parser: Parser, arguments: Value, location: Location) -> Expression:
+        call = build_call(parser, arguments, location)
+        if isinstance(call, Call) and isinstance(call.argument, ListOf):
+            return Call(call.function, Arguments(call.argument.items), location)
+        return call
+
+    return build
+
+
+def _live(what: str) -> Builder:
+    """A function whose result only the live service knows."""
+
+    def build(parser: Parser, arguments: Value, location: Location) -> Expression:
+        return Call(lambda scope, _: Unknown(what), parser.parse(arguments, location), location)
+
+    return build
+
+
+_CALCULATE = _pure(arithmetic.calculate)
+_SELECT = _pure(collections.select, levels=1)
+
+
+def _calculate(parser: Parser, arguments: Value, location: Location) -> Expression:
+    call = _CALCULATE(parser, arguments, location)
+    return Checked(call) if isinstance(call, Call) else call
+
+
+def _select(parser: Parser, arguments: Value, location: Location) -> Expression:
+    call = _SELECT(parser, arguments, location)
+    match call:
+        case Call(argument=Arguments(items=[index, Reading() as reading, *_])):
+            return Selection(index, reading, call, location)
+    return call
+
+
+def _negate(parser: Parser, arguments: Value, location: Location) -> Expression:
+    if not isinstance(arguments, list):
+        return conditions.negate(parser, arguments, location)
+    if len(arguments) != 1:
+        raise BadInput("the argument must be one condition")
+    if isinstance(arguments[0], str):
+        return conditions.negate(parser, arguments[0], location / 0)
+    location.warn("ROS takes a list here as true whatever it holds, so this is always false; remove the list")
+    return Constant(False)
+
+
+_AS_IN_HEAT = ("Fn::Base64", "Fn::GetAZs", "Fn::MemberListToMap", "Fn::ResourceFacade")
+_FUNCTIONS: dict[str, Builder] = {
+    **{name: heat_functions(ICEHOUSE)[name] for name in _AS_IN_HEAT},
+    "Fn::Add": _pure(collections.add, levels=1),
+    "Fn::And": partial(conditions.combine, decisive=False),
+    "Fn::Any": _pure(collections.any_true, levels=1),
+    "Fn::Avg": _pure(arithmetic.average),
+    "Fn::Base64Decode": _pure(text.decode_base64),
+    "Fn::Base64Encode": _pure(text.encode_base64),
+    "Fn::Calculate": _calculate,
+    "Fn::Cidr": _pure(text.subnets),
+    "Fn::Contains": _pure(collections.contains),
+    "Fn::EachMemberIn": _pure(collections.each_in),
+    "Fn::Equals": _pure(collections.equals),
+    "Fn::FormatTime": _live("the time of creation"),
+    "Fn::GetJsonValue": _pure(text.json_value),
+    "Fn::GetStackOutput": _live("an output of another stack (Fn::GetStackOutput)"),
+    "Fn::If": partial(conditions.choose, fewest=3),
+    "Fn::Indent": _pure(text.indent),
+    "Fn::Index": _pure(collections.index_of),
+    "Fn::Join": _pure(text.join),
+    "Fn::Jq": _pure(jq_function.query, fold=False),
+    "Fn::Length": _pure(collections.length, levels=0),
+    "Fn::ListMerge": _pure(collections.merge_lists, levels=1),
+    "Fn::MarketplaceImage": _live("an image of the marketplace (Fn::MarketplaceImage)"),
+    "Fn::MatchPattern": _pure(text.matches),
+    "Fn::Max": _pure(partial(arithmetic.extreme, max)),
+    "Fn::MergeMap": _pure(collections.merge_maps, levels=1),
+    "Fn::MergeMapToList": _pure(collections.zip_to_maps, levels=1),
+    "Fn::Min": _pure(partial(arithmetic.extreme, min)),
+    "Fn::Not": _negate,
+    "Fn::Or": partial(conditions.combine, decisive=True),
+    "Fn::Replace": _pure(text.replace, levels=1),
+    "Fn::Select": _select,
+    "Fn::SelectMapList": _pure(collections.values_of_key, levels=1),
+    "Fn::Split": _pure(text.split),
+    "Fn::Str": _pure(text.as_text),
+    "Fn::TransformNamespace": _pure(text.prefix_names),
+}
+
+
+def functions_of(mappings: Mapping[str, Value]) -> dict[str, Builder]:
+    """Those that are the same throughout a template."""
+    return _FUNCTIONS | {"Fn::FindInMap": _pure(partial(cfn.find_in_map, mappings))}
+
+
+def lookup_functions(lookups: Lookups) -> dict[str, Builder]:
+    return {"Fn::GetAtt": lookups.get_att, "Fn::Sub": lookups.sub, "Ref": lookups.ref}
+
+
+def call_depth(value: Value) -> int:
+    """How deeply calls are nested in a value as written."""
+    if not isinstance(value, list | dict):
+        return 0
+    is_call = isinstance(value, dict) and len(value) == 1 and next(iter(value)).startswith("Fn::")
+    return is_call + max(map(call_depth, value.values() if isinstance(value, dict) else value), default=0)

@@ -1,0 +1,160 @@
+"""ROS's functions that read a parameter, a local or a resource: Ref, Fn::GetAtt and Fn::Sub."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import expect, to_mapping, unknown_name
+from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.ros.copies import COPY_NAME, Declaration
+from scheduler.orchestration.dialects.ros.nodes import Arguments, Reading, Remembered
+from scheduler.orchestration.dialects.ros.short_forms import split_attribute
+from scheduler.orchestration.dialects.ros.text_functions import concatenate
+from scheduler.orchestration.expressions import Call, Constant, Expression, Invalid, MappingOf, Omission, Scope
+from scheduler.orchestration.graph import Cycle
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.values import Unknown, Value, derive
+
+DATA_SOURCE = "DATASOURCE::"
+INDEX = "ALIYUN::Index"
+
+_NOTHING = Constant(None)
+_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+_PSEUDO_PARAMETERS: dict[str, Callable[[Scope, Value], Value]] = {
+    "ALIYUN::AccountId": lambda scope, _: Unknown("the id of the account"),
+    "ALIYUN::Region": lambda scope, _: Unknown("the name of the region"),
+    "ALIYUN::ResourceGroupId": lambda scope, _: Unknown("the id of the resource group"),
+    "ALIYUN::StackId": lambda scope, _: Unknown(f"the id of {scope.name}"),
+    "ALIYUN::StackName": lambda scope, _: scope.name,
+    "ALIYUN::TenantId": lambda scope, _: Unknown("the id of the tenant"),
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    """What one template declares."""
+
+    top: Location
+    locals: Mapping[str, Mapping[str, Value]]  # as written
+    types: Mapping[str, str]  # of its resources
+    declarations: dict[str, Declaration] = field(default_factory=dict)  # filled before any stack is made
+
+
+class Lookups:
+    """The builders for one context: a copy of a counted resource, any other value, or a Count or condition."""
+
+    def __init__(self, names: Names, index: int | None = None, *, before_resources: bool = False) -> None:
+        self._names = names
+        self._index = index
+        self._before_resources = before_resources
+        self._locals: dict[str, Expression | None] = {}  # None while being parsed
+
+    def ref(self, parser: Parser, name: Value, location: Location) -> Expression:
+        if expect(name, str) in parser.parameters:
+            return Call(lambda scope, _: scope.parameter(name), _NOTHING, location)
+        if name in _PSEUDO_PARAMETERS:
+            return Call(_PSEUDO_PARAMETERS[name], _NOTHING, location)
+        if name == "ALIYUN::NoValue":
+            return Omission()
+        if name == INDEX:
+            if self._index is None:
+                raise BadInput(f"{INDEX} is known only in the Properties and DependsOn of a resource with a Count")
+            return Constant(self._index)
+        if name in self._names.locals:
+            return self._local(parser, name)
+        if not self._is_resource(name):
+            raise self._unknown(parser, name)
+        return self._read(Constant(name), None, location)
+
+    def get_att(self, parser: Parser, arguments: Value, location: Location) -> Expression:
+        written = split_attribute(arguments) if isinstance(arguments, str) else arguments
+        if not isinstance(written, list) or len(written) < 2:
+            raise BadInput("the arguments must be [resource, attribute]")
+        if isinstance(written[0], str) and self._is_data_source(written[0], in_locals=True):
+            return self._local(parser, written[0])
+        name, *path = (parser.parse(part, location / index) for index, part in enumerate(written))
+        return self._read(name, Arguments(path), location)
+
+    def sub(self, parser: Parser, arguments: Value, location: Location) -> Expression:
+        parts = arguments if isinstance(arguments, list) else [arguments]
+        if not 1 <= len(parts) <= 2:
+            raise BadInput("the arguments must be text, or [text, {name: value}]")
+        text = parser.parse(parts[0], location / 0)
+        variables = parser.parse(parts[1] if len(parts) == 2 else None, location / 1)
+
+        def interpolate(known: list[Value]) -> Expression:
+            given = {name: Constant(value) for name, value in to_mapping(known[1]).items()}
+            return self._interpolate(parser, known[0], given, location)
+
+        if isinstance(text, Constant) and isinstance(variables, MappingOf):
+            return self._interpolate(parser, text.value, variables.items, location)
+        if isinstance(text, Constant) and isinstance(variables, Constant):
+            return interpolate([text.value, variables.value])
+        return Call(
+            lambda scope, both: derive(lambda known: interpolate(known).evaluate(scope), both, levels=1),
+            Arguments([text, variables]),
+            location,
+        )
+
+    def _interpolate(self, parser: Parser, text: Value, given: Mapping[str, Expression], at: Location) -> Expression:
+        def fill(placeholder: str) -> Expression:
+            name = placeholder.strip()
+            if name.startswith("!"):
+                return Constant(f"${{{name[1:]}}}")
+            if name in given:
+                return given[name]
+            if name in self._plain_names(parser) or self._is_resource(name):
+                return self.ref(parser, name, at)
+            owner = split_attribute(name)[0]
+            if self._is_resource(owner) or self._is_data_source(owner, in_locals=True):
+                return self.get_att(parser, name, at)
+            return self._stray_placeholder(parser, name, at)
+
+        pieces = _PLACEHOLDER.split(expect(text, str))
+        parts = [fill(piece) if position % 2 else Constant(piece) for position, piece in enumerate(pieces)]
+        return Call(lambda scope, values: derive(concatenate, values), Arguments(parts), at)
+
+    def _stray_placeholder(self, parser: Parser, name: str, location: Location) -> Expression:
+        """Mostly a shell variable in a script, which has no bearing on the answer."""
+        fault = Invalid(self._unknown(parser, name).cause, location)
+        location.warn(f"{fault.cause} (write ${{!NAME}} for plain text)")
+        return Call(lambda scope, _: fault.evaluate(scope), _NOTHING, location)
+
+    def _read(self, name: Expression, path: Expression | None, location: Location) -> Expression:
+        if not self._before_resources:
+            return Reading(name, path, self._names.declarations, location)
+        if isinstance(name, Constant) and self._is_data_source(str(name.value), in_locals=False):
+            return Constant(Unknown(describe_data_source(name.value, self._names.types[name.value])))
+        raise BadInput("a Count, condition or rule is settled before any resource exists, so it cannot read one")
+
+    def _local(self, parser: Parser, name: str) -> Expression:
+        fields, location = self._names.locals[name], self._names.top / "Locals" / name
+        if self._is_data_source(name, in_locals=True):
+            return Constant(Unknown(describe_data_source(name, fields["Type"])))
+        if name not in self._locals:
+            self._locals[name] = None
+            self._locals[name] = Remembered(parser.parse(fields["Value"], location / "Value"))
+        expression = self._locals[name]
+        if expression is None:
+            pending = [other for other, parsed in self._locals.items() if parsed is None]
+            raise location.blame(Cycle([*pending[pending.index(name) :], name]))
+        return expression
+
+    def _is_resource(self, name: str) -> bool:
+        copy = COPY_NAME.fullmatch(name)
+        return name in self._names.types or (copy is not None and copy[1] in self._names.types)
+
+    def _is_data_source(self, name: str, *, in_locals: bool) -> bool:
+        kind = self._names.locals.get(name, {}).get("Type") if in_locals else self._names.types.get(name)
+        return str(kind).startswith(DATA_SOURCE)
+
+    def _plain_names(self, parser: Parser) -> list[str]:
+        return [*parser.parameters, *self._names.locals, *_PSEUDO_PARAMETERS, INDEX, "ALIYUN::NoValue"]
+
+    def _unknown(self, parser: Parser, name: str) -> BadInput:
+        return unknown_name("parameter or resource", name, [*self._plain_names(parser), *self._names.types])
+
+
+def describe_data_source(name: str, type_name: str) -> str:
+    return f"the data source {name} ({type_name}), which asks the live account"

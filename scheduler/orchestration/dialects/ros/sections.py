@@ -1,0 +1,193 @@
+"""The sections of a ROS template."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from scheduler.errors import CannotTell
+from scheduler.orchestration.conversions import as_sent, expect, one_of, to_list, unknown_name
+from scheduler.orchestration.dialects import cfn
+from scheduler.orchestration.dialects.hot.builders import refused
+from scheduler.orchestration.dialects.hot.conditions import parse_condition
+from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.ros.copies import Declaration
+from scheduler.orchestration.dialects.ros.expansion import Assertion, Copy, Expansion
+from scheduler.orchestration.dialects.ros.function_table import call_depth, functions_of, lookup_functions
+from scheduler.orchestration.dialects.ros.lookups import DATA_SOURCE, Lookups, Names
+from scheduler.orchestration.dialects.ros.parameter_section import in_english, parse_parameter
+from scheduler.orchestration.dialects.ros.short_forms import expand_short_form
+from scheduler.orchestration.expressions import Choice, Constant, MappingOf
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.template import Definition, Template
+from scheduler.orchestration.values import Unknown, Value
+from scheduler.sources.document import Document
+from scheduler.sources.yaml_tree import TreeBuilder, as_typed
+
+VERSION_KEY = "ROSTemplateFormatVersion"
+VERSION = "2015-09-01"
+
+_SECTIONS = ("Parameters", "Mappings", "Conditions", "Locals", "Rules", "Resources", "Outputs")
+_IDLE_SECTIONS = (VERSION_KEY, "Description", "Metadata", "Transform", "Workspace")
+_RESOURCE_KEYS = ("Type", "Properties", "DependsOn", "Condition", "Count", "Description", "Version", *cfn.FACADE)
+
+Fields = Mapping[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class InlineTemplate(Unknown):
+    """A `TemplateBody` that is written in place. Its functions belong to the child, so the parent cannot see in."""
+
+    template: Template
+
+
+def parse_document(document: Document, template_dir: Path | None) -> Template:
+    content = as_sent(document.as_heat_reads_it(expand_short_form))
+    return parse(Location(document), content, template_dir, document.size_in_bytes)
+
+
+def parse_body(location: Location, template_dir: Path | None, body: Value) -> Template:
+    """A `TemplateBody` that is text, or the value of a parameter."""
+    if isinstance(body, str):
+        try:
+            body = as_sent(TreeBuilder(body, as_typed, expand_short_form).build())
+        except yaml.YAMLError:
+            raise location.fault("this text is neither JSON nor YAML") from None
+    return parse(location, body, template_dir)
+
+
+def parse(top: Location, content: Value, template_dir: Path | None, size_in_bytes: int = 0) -> Template:
+    sections = _sections(top, content)
+    parameters, mappings, conditions, local_values, rules, resources, outputs = (
+        (top / name).mapping(sections.get(name)) for name in _SECTIONS
+    )
+    _check_namespace(top, {"Parameters": parameters, "Locals": local_values, "Resources": resources})
+    fields = {name: _resource_fields(body, top / "Resources" / name) for name, body in resources.items()}
+    names = Names(
+        top,
+        locals={name: _local_fields(body, top / "Locals" / name) for name, body in local_values.items()},
+        types={name: each["Type"] for name, each in fields.items()},
+    )
+    common = functions_of(mappings)
+    early = common | lookup_functions(Lookups(names, before_resources=True))
+    in_conditions = early | {"Condition": parse_condition}
+    in_counts = early | {"Fn::Sub": refused("this function cannot be used in a Count")}
+    parser = Parser(in_counts, in_conditions, parameters, conditions, resources, template_dir)
+
+    @cache
+    def parser_for(index: int | None) -> Parser:
+        return replace(parser, functions=common | lookup_functions(Lookups(names, index)))
+
+    @cache  # with its index as a constant, most of a copy is computed here, once for all the stacks of a template
+    def copy_of(name: str, index: int | None) -> Copy:
+        return _copy(parser_for(index), fields[name], top / "Resources" / name, bodies.get(name))
+
+    bodies = dict(_inline_templates(fields, top / "Resources", template_dir))
+    names.declarations.update(
+        {name: _declaration(parser, name, each, top / "Resources" / name) for name, each in fields.items()}
+    )
+    assertions = [each for name, rule in rules.items() for each in _assertions(parser, rule, top / "Rules" / name)]
+    depth = call_depth([conditions, local_values, rules, resources, outputs])
+    return Template(
+        top,
+        resources={},
+        parameters={name: parse_parameter(name, body, top / "Parameters" / name) for name, body in parameters.items()},
+        conditions={
+            name: parse_condition(parser, body, top / "Conditions" / name) for name, body in conditions.items()
+        },
+        outputs={
+            name: cfn.parse_output(parser_for(None), body, top / "Outputs" / name) for name, body in outputs.items()
+        },
+        spell=str.capitalize,
+        expand=Expansion(top, size_in_bytes, depth, assertions, names.declarations, copy_of),
+    )
+
+
+def _sections(top: Location, content: Value) -> Fields:
+    sections = top.mapping(content)
+    if sections.get(VERSION_KEY) != VERSION:
+        raise (top / VERSION_KEY).fault(f"{VERSION_KEY} must be '{VERSION}'")
+    if transform := sections.get("Transform"):
+        named = ", ".join(map(str, transform)) if isinstance(transform, list) else transform
+        cause = f"the resources come from the transform {named}, which only the live service can run"
+        raise (top / "Transform").blame(CannotTell(cause))
+    return top.mapping(sections, (*_SECTIONS, *_IDLE_SECTIONS), "section")
+
+
+def _check_namespace(top: Location, sections: Mapping[str, Fields]) -> None:
+    first: dict[str, str] = {}
+    for section, names in sections.items():
+        for name in names:
+            if first.setdefault(name, section) != section:
+                raise (top / section / name).fault(f"this name is taken in {first[name]}")
+
+
+def _local_fields(written: Value, location: Location) -> Fields:
+    fields = location.mapping(written)
+    kind = fields.get("Type") or "Macro"
+    if not str(kind).startswith(DATA_SOURCE):
+        with location / "Type":
+            one_of("type of local", kind, ("Macro", "Eval"))
+        if "Value" not in fields:
+            raise location.fault("a local needs a Value")
+    return fields
+
+
+def _resource_fields(written: Value, location: Location) -> Fields:
+    fields = location.mapping(written)
+    if not fields.get("Type"):
+        raise location.fault("a resource needs a Type")
+    with location / "Type":
+        expect(fields["Type"], str)
+    for key in fields:
+        if key not in _RESOURCE_KEYS:  # Alibaba's own samples have some
+            (location / key).warn(f"{unknown_name('key', key, _RESOURCE_KEYS).cause} (it has no effect)")
+    return fields
+
+
+def _declaration(parser: Parser, name: str, fields: Fields, location: Location) -> Declaration:
+    condition, count = fields.get("Condition"), fields.get("Count")
+    return Declaration(
+        name,
+        location,
+        condition=None if condition in (None, "") else parse_condition(parser, condition, location / "Condition"),
+        count=None if count is None else parser.parse(count, location / "Count"),
+    )
+
+
+def _inline_templates(
+    resources: Mapping[str, Fields], location: Location, template_dir: Path | None
+) -> Iterator[tuple[str, InlineTemplate]]:
+    for name, fields in resources.items():
+        properties = fields.get("Properties")
+        body = properties.get("TemplateBody") if isinstance(properties, dict) else None
+        if isinstance(body, dict) and (len(body) > 1 or VERSION_KEY in body):  # else it is a call that gives one
+            place = location / name / "Properties" / "TemplateBody"
+            is_nested = fields["Type"] == "ALIYUN::ROS::Stack"
+            template = parse(place, body, template_dir) if is_nested else Template(place, {})
+            yield name, InlineTemplate(f"the template of {name}", template)
+
+
+def _copy(parser: Parser, fields: Fields, location: Location, body: InlineTemplate | None) -> Copy:
+    written, waits = fields.get("Properties") or {}, fields.get("DependsOn")
+    properties = parser.parse(written | {"TemplateBody": body} if body else written, location / "Properties")
+    definition = Definition(fields["Type"], location, properties)
+    if fields["Type"] == "ALIYUN::ROS::Stack":  # nothing else can read its facade
+        facade = {name: parser.parse(fields[key], location / key) for key, name in cfn.FACADE.items() if key in fields}
+        definition = replace(definition, facade=MappingOf(facade))
+    return Copy(definition, parser.parse(waits, location / "DependsOn") if waits else None)
+
+
+def _assertions(parser: Parser, written: Value, location: Location) -> Iterator[Assertion]:
+    rule = location.mapping(written)
+    applies = parse_condition(parser, rule.get("RuleCondition", True), location / "RuleCondition")
+    with location / "Assertions":
+        entries = to_list(rule.get("Assertions"))
+    for index, entry in enumerate(entries):
+        place = location / "Assertions" / index
+        fields = place.mapping(entry)
+        holds = parse_condition(parser, fields.get("Assert"), place / "Assert")
+        description = in_english(fields.get("AssertDescription"))
+        yield Assertion(Choice(applies, holds, Constant(True)), f": {description}" if description else "", place)

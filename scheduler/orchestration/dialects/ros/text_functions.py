@@ -1,0 +1,97 @@
+"""ROS's functions on text. Each signature is the shape of the function's arguments in a template."""
+
+import base64
+import ipaddress
+import itertools
+import json
+import re
+import warnings
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import expect, from_json, to_boolean, to_integer, to_list, to_mapping, to_text
+from scheduler.orchestration.dialects.hot import text_functions as heat
+from scheduler.orchestration.values import Value, check_size
+
+
+def as_text(value: Value) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def concatenate(parts: Value) -> str:
+    return heat.join_text("", [as_text(part) for part in parts])
+
+
+def join(separator: Value, items: Value, /) -> str:
+    return heat.join_text(separator, [str(item) if isinstance(item, int) else item for item in to_list(items)])
+
+
+def split(separator: Value, text: Value, /) -> Value:
+    return [] if text is None else heat.split(expect(separator, str), text)
+
+
+def replace(replacements: Value, text: Value, /) -> Value:
+    return None if text is None else heat.replace(template=text, params=replacements)
+
+
+def json_value(key: Value, text: Value, /) -> str | None:
+    value = to_mapping(from_json(text) or None).get(to_text(key))
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
+def encode_base64(text: Value) -> str:
+    return base64.b64encode(as_text(text).encode(errors="replace")).decode()
+
+
+def decode_base64(text: Value) -> str:
+    try:
+        return base64.b64decode(as_text(text)).decode()
+    except ValueError:
+        raise BadInput("expected UTF-8 text in Base64") from None
+
+
+def compile_pattern(pattern: Value) -> re.Pattern[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about `[[` and `&&`, which lists of punctuation often hold
+            return re.compile(expect(pattern, str))
+    except (re.error, OverflowError) as error:
+        raise BadInput(f"not a regular expression: {error}") from None
+
+
+def matches(pattern: Value, text: Value, /) -> bool:
+    return compile_pattern(pattern).fullmatch(as_text(text)) is not None
+
+
+def indent(text: Value, level: Value, width: Value = 2, first_line: Value = False, /) -> str:
+    margin = " " * _within(level, 0, 20, "level") * _within(width, 0, 4, "width")
+    lines = as_text(text).split("\n")
+    check_size(len(margin) * len(lines))
+    start = 0 if to_boolean(first_line) else 1
+    return "\n".join(margin + line if line and number >= start else line for number, line in enumerate(lines))
+
+
+def subnets(block: Value, count: Value, host_bits: Value, /) -> list[str]:
+    wanted, prefix = _within(count, 1, 256, "count"), 32 - _within(host_bits, 1, 32, "number of host bits")
+    try:
+        network = ipaddress.IPv4Network(expect(block, str), strict=False)
+    except ValueError:
+        raise BadInput("expected an IPv4 block such as 10.0.0.0/16") from None
+    if wanted > 2 ** (prefix - network.prefixlen):
+        raise BadInput("the block is too small for these subnets")
+    return [str(subnet) for subnet in itertools.islice(network.subnets(new_prefix=prefix), wanted)]
+
+
+def _within(value: Value, low: int, high: int, what: str) -> int:
+    if not low <= (number := to_integer(value)) <= high:
+        raise BadInput(f"the {what} must be from {low} to {high}")
+    return number
+
+
+def prefix_names(kind: Value, prefix: Value, names: Value, /) -> Value:
+    """The conditions or resources of an expanded module, as the template around it knows them."""
+    if kind not in ("Condition", "DependsOn"):
+        raise BadInput("the first argument must be Condition or DependsOn")
+    if isinstance(names, list):
+        return [prefix_names(kind, prefix, name) for name in names]
+    return expect(prefix, str) + names if isinstance(names, str) else names

@@ -1,0 +1,77 @@
+"""What ROS's server types share: one resource that holds any number of like servers."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.model.decision import Decision
+from scheduler.model.request import Request
+from scheduler.orchestration.dialects.ros.expansion import check_limit
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Resource
+from scheduler.orchestration.resources.compute import remove_server, signed
+from scheduler.orchestration.resources.ros.launch import Launch
+from scheduler.orchestration.stack import check_resource_count
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is asked of ECS."""
+
+    launch: Launch
+    names: Sequence[str]
+    fewest: int = 0  # that count as success, where the servers come all at once
+    is_balanced: bool = False  # over its zones
+
+
+class Fleet(Resource):
+    order: Order
+    _servers: Sequence[Decision] = ()
+    _requests: Sequence[Sequence[Request]] = ()
+
+    @abstractmethod
+    def specify(self, properties: Properties) -> Order: ...
+
+    @abstractmethod
+    def start(
+        self, scheduler: Scheduler, requests: Sequence[Sequence[Request]], names: Sequence[str]
+    ) -> list[Decision]:
+        """Boot the servers that the fleet lacks. `requests` are by zone, then by instance type."""
+
+    def create(self, properties: Properties) -> None:
+        """Serves for an update too: servers stay as long as they are wanted and their request is the same."""
+        run, self.order = self.site.run, self.specify(properties)
+        launch, names = self.order.launch, self.order.names
+        requests = launch.requests(run.scheduler.cloud, run.options) if run.scheduler and names else ()
+        self._keep_only(len(names) if requests == self._requests else 0)
+        self._requests = requests
+        if not (missing := names[len(self._servers) :]):
+            return
+        if run.scheduler:
+            started = self.start(run.scheduler, requests, missing)
+        else:
+            flavor = launch.flavors(run.options.default_flavor)[0]
+            started = [Decision(name, flavor, None) for name in missing]
+        self._servers = [*self._servers, *(signed(server, self.site.path, properties) for server in started)]
+
+    def update(self, properties: Properties) -> None:
+        self.create(properties)
+
+    def delete(self) -> None:
+        self._keep_only(0)
+
+    def decisions(self) -> Sequence[Decision]:
+        return self._servers
+
+    def check_size(self, size: int) -> None:
+        run = self.site.run
+        check_limit(run.options.config, "max_group_size", size, "the group has {} servers")
+        check_resource_count(run.resource_count + size)
+
+    def _keep_only(self, count: int) -> None:
+        placed = [server for server in self._servers if server.host]
+        if cloud := self.site.run.cloud:
+            for server in reversed(placed[count:]):
+                remove_server(cloud, server)
+        self._servers = placed[:count]
