@@ -37,7 +37,6 @@ class Template:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     conditions: Mapping[str, Expression] = field(default_factory=dict)
     outputs: Mapping[str, Expression] = field(default_factory=dict)
-    parameter_section: str = "parameters"  # its key at `location`, for errors
     size_in_heat: int | None = None  # None if it is not for Heat, whose limits then do not apply
     spell: Callable[[str], str] = str  # how its dialect writes keys such as `properties`, for errors to point at
     # For a dialect in which parameters decide what resources there are. Each stack takes these in place of `resources`.
