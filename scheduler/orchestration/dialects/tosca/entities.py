@@ -1,0 +1,107 @@
+"""Nodes, their capabilities and policies: what the template assigns, over what the types declare."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from scheduler.orchestration.conversions import one_of
+from scheduler.orchestration.dialects.tosca.type_catalog import Lineage, TypeCatalog, property_schemas
+from scheduler.orchestration.dialects.tosca.written import Written
+
+_NODE_KEYS = (
+    *("type", "description", "metadata", "directives", "properties", "attributes", "requirements", "capabilities"),
+    *("interfaces", "artifacts", "node_filter", "copy"),
+)
+
+
+class Entity:
+    """Anything that has a type and properties."""
+
+    def __init__(self, name: str, written: Written, lineage: Lineage, refinements: list[Written] | None = None) -> None:
+        self.name = name
+        self.written = written
+        self.lineage = lineage
+        self.type = next(reversed(lineage), "")
+        self.schemas = property_schemas([*lineage.values(), *(refinements or ())])
+        self.assigned = (written / "properties").fields()
+        defaults = {name: schema["default"] for name, schema in self.schemas.items() if "default" in schema}
+        self.properties = {name: value for name, value in (*defaults.items(), *self.assigned.items()) if value}
+
+    def get(self, name: str) -> Written:
+        return self.properties.get(name) or self.written / "properties" / name
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    target: Written  # a node, a node type, or nothing
+    relationship: str  # the last part of its type's name, if it has one
+
+    @property
+    def is_host(self) -> bool:
+        return self.name == "host" or self.relationship == "HostedOn"
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether the node cannot be made before its target."""
+        return self.is_host or self.name == "dependency" or self.relationship == "DependsOn"
+
+
+class Node(Entity):
+    def __init__(self, name: str, templates: Mapping[str, Written], types: TypeCatalog) -> None:
+        written = templates[name]
+        if original := written.fields(_NODE_KEYS).get("copy"):
+            with original.location:
+                copied = templates[one_of("node", original.value, templates)]
+            written = Written(written.location.mapping(copied.value) | written.value, written.location)
+        if not written / "type":
+            raise written.fault("the node has no type")
+        super().__init__(name, written, types.lineage("node", written / "type"))
+        self._types = types
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        declared = dict(pair for known in self.lineage.values() for pair in (known / "requirements").named_entries())
+        return [
+            Requirement(name, written.long_form("node"), _relationship(written) or _relationship(declared.get(name)))
+            for name, written in (self.written / "requirements").named_entries()
+            if written
+        ]
+
+    @cached_property
+    def declared_capabilities(self) -> dict[str, list[Written]]:
+        """Each with what the node's types say of it, from the root down."""
+        declared: dict[str, list[Written]] = {}
+        for definition in self.lineage.values():
+            for name, declaration in (definition / "capabilities").named_entries():
+                declared.setdefault(name, []).append(declaration)
+        return declared
+
+    def capability(self, name: str) -> Entity | None:
+        declarations = self.declared_capabilities.get(name)
+        if not declarations:
+            return None
+        references = [declaration.long_form("type") for declaration in reversed(declarations)]
+        reference = next(filter(None, references), references[0])
+        # Tacker declares `nfv_compute` with a data type.
+        kind = "capability" if self._types.full_name("capability", reference.text()) else "data"
+        lineage = self._types.lineage(kind, reference) if self._types.full_name(kind, reference.text()) else {}
+        refinements = [declaration for declaration in declarations if isinstance(declaration.value, dict)]
+        return Entity(name, self.written / "capabilities" / name, lineage, refinements)
+
+    def targets(self, requirement: str, nodes: Mapping[str, "Node"]) -> list["Node"]:
+        """The nodes that the requirements of this name point to."""
+        names = [each.target for each in self.requirements if each.name == requirement]
+        return [nodes[name.text()] for name in names if name and name.text() in nodes]
+
+    def host(self, nodes: Mapping[str, "Node"]) -> "Node | None":
+        return next(
+            (host for each in self.requirements if each.is_host for host in self.targets(each.name, nodes)), None
+        )
+
+
+def _relationship(requirement: Written | None) -> str:
+    if requirement is None or not isinstance(requirement.value, dict):
+        return ""
+    kind = (requirement / "relationship").long_form("type")
+    return kind.text().rpartition(".")[2] if kind else ""

@@ -1,0 +1,160 @@
+"""TOSCA's functions."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+
+from scheduler.errors import BadInput
+from scheduler.orchestration.conversions import expect, one_of, to_count, to_text, to_texts, unknown_name
+from scheduler.orchestration.dialects.hot.builders import pure
+from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.tosca.entities import Entity, Node
+from scheduler.orchestration.dialects.tosca.inputs import require_given
+from scheduler.orchestration.dialects.tosca.written import Written
+from scheduler.orchestration.expressions import Call, Constant, Expression, ListOf, Scope
+from scheduler.orchestration.graph import Cycle
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.values import Unknown, Value, check_size, derive, select, size_of
+
+MAX_COPIED = 2_000_000  # characters that get_property may copy, which could otherwise double with every property
+
+
+def _join(parts: Value, delimiter: Value = "", /) -> str:
+    texts, between = to_texts(parts), to_text(delimiter)
+    check_size(sum(map(len, texts)) + len(between) * len(texts))
+    return between.join(texts)
+
+
+def _token(text: Value, separators: Value, index: Value, /) -> str:
+    tokens = re.split("|".join(map(re.escape, to_text(separators))), to_text(text))
+    if to_count(index) >= len(tokens):
+        raise BadInput("the text has no token at this index")
+    return tokens[to_count(index)]
+
+
+def _at_run_time(what: str) -> Builder:
+    return lambda parser, arguments, location: Constant(Unknown(what))
+
+
+_SELF_CONTAINED: dict[str, Builder] = {
+    "concat": pure(lambda parts: _join(parts), fold=False),
+    "join": pure(_join, fold=False),
+    "token": pure(_token, fold=False),
+    "get_artifact": _at_run_time("the path of an artifact"),
+    "get_nodes_of_type": _at_run_time("the running nodes of a type"),
+    "get_operation_output": _at_run_time("the output of an operation"),
+}
+_NAMES = frozenset({*_SELF_CONTAINED, "get_attribute", "get_input", "get_property"})
+
+
+def is_call(value: Value) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _NAMES
+
+
+def has_call(value: Value) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return is_call(value) or any(map(has_call, parts))
+
+
+class Functions:
+    """Parses the values of one topology. A property that another reads is copied there, so it makes no edge."""
+
+    def __init__(self, inputs: Collection[str], nodes: Mapping[str, Node]) -> None:
+        self._inputs = inputs
+        self._nodes = nodes
+        self._copying: dict[tuple[str, Location], str] = {}
+        self._copied = 0
+
+    def parse(self, written: Written, node: Node | None = None, *, in_output: bool = False) -> Expression:
+        """`node` is what SELF means."""
+        table = _SELF_CONTAINED | {
+            "get_input": self._get_input,
+            "get_property": partial(self._get_property, node),
+            "get_attribute": partial(self._get_attribute, node),
+        }
+        return Parser(table, {}, (), (), (), None, in_output).parse(written.value, written.location)
+
+    def needed(self, written: Written, convert: Callable[[Value], Value], node: Node | None, *path: str) -> Expression:
+        """A value that the answer depends on, or the part of it at `path`. It is converted here, where it stands."""
+        while path and written and not is_call(written.value):
+            written, path = written / path[0], path[1:]
+
+        def read(scope: Scope, whole: Value) -> Value:
+            require_given(value := select(whole, path))
+            return None if value is None else derive(convert, value)
+
+        return Call(read, self.parse(written, node), written.location)
+
+    def _get_input(self, parser: Parser, arguments: Value, location: Location) -> Expression:
+        name, *path = arguments if isinstance(arguments, list) and arguments else [arguments]
+        one_of("input", name, self._inputs)
+        return Call(lambda scope, keys: select(scope.parameter(name), keys), parser.parse(path, location), location)
+
+    def _get_property(self, own: Node | None, parser: Parser, arguments: Value, location: Location) -> Expression:
+        nodes, path = self._subjects(own, arguments)
+        for node in nodes:
+            if found := self._copy_property(node, path, parser, location):
+                return found
+        raise unknown_name("property", path[0], [name for node in nodes for name in node.schemas])
+
+    def _get_attribute(self, own: Node | None, parser: Parser, arguments: Value, location: Location) -> Expression:
+        (node, *_), path = self._subjects(own, arguments)
+        if path == ["tosca_name"]:
+            return Constant(node.name)
+        if path[0] in node.properties and (found := self._copy_property(node, path, parser, location)):
+            return found  # every property is an attribute as well
+        if parser.in_output:
+            return Call(lambda scope, keys: scope.attribute(node.name, keys), Constant(path), location)
+        return Constant(Unknown(f"the attribute {path[0]} of {node.name}"))
+
+    def _subjects(self, own: Node | None, arguments: Value) -> tuple[list[Node], list[Value]]:
+        """The nodes to look in, nearest first, and what to look for."""
+        if not isinstance(arguments, list) or len(arguments) < 2:
+            raise BadInput("the arguments must be [node, name, key or index, ...]")
+        subject, *path = arguments
+        expect(path[0], str)
+        if subject not in ("SELF", "HOST"):
+            return [self._nodes[one_of("node", subject, self._nodes)]], path
+        if own is None:
+            raise BadInput(f"{subject} means something only within a node")
+        nodes = [own] if subject == "SELF" else list(self._hosts_of(own))
+        if not nodes:
+            raise BadInput(f"the node {own.name!r} has no host")
+        return nodes, path
+
+    def _hosts_of(self, node: Node) -> Iterator[Node]:
+        seen = {node}
+        while (host := node.host(self._nodes)) and host not in seen:
+            seen.add(node := host)
+            yield node
+
+    def _copy_property(self, node: Node, path: list[Value], parser: Parser, location: Location) -> Expression | None:
+        for owner, entity, (name, *keys) in self._holders(node, path):
+            if isinstance(name, str) and (name in entity.schemas or name in entity.properties):
+                value = self._copy(entity.get(name), owner, f"{owner.name}.{name}", location)
+                return Call(lambda scope, pair: select(*pair), ListOf([value, parser.parse(keys, location)]), location)
+        return None
+
+    def _holders(self, node: Node, path: list[Value]) -> Iterator[tuple[Node, Entity, list[Value]]]:
+        """Where a path may lead: into the node, one of its capabilities, or a node that it requires."""
+        first, *rest = path
+        if rest and (capability := node.capability(first)):
+            yield node, capability, rest
+        for target in node.targets(first, self._nodes) if rest else ():
+            yield target, target, rest
+            for capability in filter(None, map(target.capability, target.declared_capabilities)):
+                yield target, capability, rest
+        yield node, node, path
+
+    def _copy(self, written: Written, owner: Node, label: str, location: Location) -> Expression:
+        key = owner.name, written.location
+        if key in self._copying:
+            raise location.blame(Cycle([*self._copying.values(), label]))
+        self._copied += size_of(written.value)
+        if self._copied > MAX_COPIED:
+            raise location.fault(f"properties that read each other grow past the limit of {MAX_COPIED:,} characters")
+        self._copying[key] = label
+        try:
+            return self.parse(written, owner)
+        finally:
+            del self._copying[key]

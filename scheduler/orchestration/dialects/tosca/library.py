@@ -1,0 +1,84 @@
+"""All that we ask of tosca-parser: the profiles' own types, units, and whether a value suits its type.
+
+It is never given a path, an import or an artifact, since it would fetch whatever those name. Its messages quote
+values, which may be secret, so only those that hold nothing but names are passed on.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+
+from scheduler.errors import BadInput, CannotTell
+from scheduler.orchestration.dialects.tosca.written import Written
+from scheduler.orchestration.parameters import Constraint
+from scheduler.orchestration.values import Value
+
+try:
+    from toscaparser import topology_template, tosca_template
+    from toscaparser.common import exception
+    from toscaparser.dataentity import DataEntity
+    from toscaparser.elements import constraints, entity_type, scalarunit
+except ImportError:
+    raise CannotTell("TOSCA templates need tosca-parser: pip install '.[tosca]'") from None
+
+_PROFILES = tosca_template.ToscaTemplate
+_QUOTE_ONLY_NAMES = (exception.InvalidTypeError, exception.MissingRequiredFieldError, exception.UnknownFieldError)
+
+VERSION_KEY = tosca_template.DEFINITION_VERSION
+VERSIONS = (*_PROFILES.VALID_TEMPLATE_VERSIONS, "tosca_simple_yaml_1_1")
+SECTIONS = (*tosca_template.SECTIONS, "metadata", "namespace")
+TOPOLOGY_SECTIONS = (*topology_template.SECTIONS, "workflows")
+PRIMITIVE_TYPES = constraints.Schema.PROPERTY_TYPES
+NORMATIVE_TYPES = Path(entity_type.EntityType.TOSCA_DEF_FILE)
+
+
+def profile_files(version: str) -> list[Path]:
+    """The files with the types that need no import. Reading them afresh keeps one profile's types from the next."""
+    extension = _PROFILES.exttools.get_defs_file(version)
+    return [NORMATIVE_TYPES, Path(extension)] if extension else [NORMATIVE_TYPES]
+
+
+@contextmanager
+def _failing_with(cause: str) -> Iterator[None]:
+    exception.ExceptionCollector.stop()  # or faults would go to a global list, instead of being raised
+    log = logging.getLogger("tosca")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    except _QUOTE_ONLY_NAMES as error:
+        raise BadInput(f"{cause}: {str(error).rstrip('.').partition('. ')[0]}") from None
+    except Exception:  # on odd input it fails with any of Python's own errors
+        raise BadInput(cause) from None
+    finally:
+        log.disabled = was_disabled
+
+
+def to_bytes(size: Value) -> int:
+    with _failing_with("expected a size with its unit, such as 512 MB or 4 GiB"):
+        return int(scalarunit.ScalarUnit_Size(size).get_num_from_scalar_unit())
+
+
+def check_type(value: Value, kind: str, entry_schema: Value, data_types: Mapping[str, Value]) -> None:
+    entries = {"type": entry_schema} if isinstance(entry_schema, str) else entry_schema
+    with _failing_with(f"expected a value of the type {kind}"):
+        DataEntity.validate_datatype(kind, deepcopy(value), entries, data_types)  # it writes defaults into the value
+
+
+def parse_constraint(written: Written, kind: str, *, is_secret: bool) -> Constraint:
+    with written.location, _failing_with(f"this is no valid constraint on the type {kind}"):
+        ((name, bound),) = written.value.items()
+        constraint = constraints.Constraint("", kind, written.value)
+    rule = f"meet the constraint {name}" if is_secret else f"meet the constraint {name}: {bound}"
+    return Constraint(partial(_meets, constraint), rule)
+
+
+def _meets(constraint: constraints.Constraint, value: Value) -> bool:
+    try:
+        with _failing_with("not met"):
+            constraint.validate(value)
+    except BadInput:
+        return False
+    return True

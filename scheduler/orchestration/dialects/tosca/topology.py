@@ -1,0 +1,166 @@
+"""A topology to a `Template`: nodes and policies become resources, and requirements the edges between them."""
+
+import logging
+from functools import partial
+
+from scheduler.errors import BadInput, CannotTell, printable
+from scheduler.orchestration.conversions import to_text
+from scheduler.orchestration.dialects.tosca import etsi, library
+from scheduler.orchestration.dialects.tosca.entities import Node
+from scheduler.orchestration.dialects.tosca.functions import Functions
+from scheduler.orchestration.dialects.tosca.imports import Files
+from scheduler.orchestration.dialects.tosca.inputs import parse_input
+from scheduler.orchestration.dialects.tosca.policies import SCALING, Policy
+from scheduler.orchestration.dialects.tosca.requirements import edges_of
+from scheduler.orchestration.dialects.tosca.servers import (
+    COMPUTE,
+    SCALABLE,
+    Settings,
+    scaling_settings,
+    server_settings,
+)
+from scheduler.orchestration.dialects.tosca.type_catalog import TypeCatalog
+from scheduler.orchestration.dialects.tosca.validation import check_node, check_policy
+from scheduler.orchestration.dialects.tosca.written import Written
+from scheduler.orchestration.expressions import Call, Constant, Edge, MappingOf, ResourceUse
+from scheduler.orchestration.location import Location
+from scheduler.orchestration.resources.server_group import ServerGroup
+from scheduler.orchestration.resources.tosca.compute import Compute
+from scheduler.orchestration.resources.tosca.scaling import ScalingGroup
+from scheduler.orchestration.resources.tosca.substitution import Substitute, SubstitutedNode
+from scheduler.orchestration.stand_ins import StandIn
+from scheduler.orchestration.template import Definition, Template
+
+LOG = logging.getLogger(__name__)
+
+
+class Translator:
+    """For a template, and for the imported ones that may take the place of its nodes."""
+
+    def __init__(self, files: Files) -> None:
+        self.types = TypeCatalog(files)
+        self._templates: dict[Location, Template] = {}
+        self._offers: dict[str | None, list[Written]] = {}
+        for file, _ in files:
+            self._offers.setdefault(self.substituted_type(file), []).append(file)
+
+    def translate(self, file: Written) -> Template:
+        if file.location not in self._templates:
+            self._templates[file.location] = _Topology(file, self).template()
+        return self._templates[file.location]
+
+    def substituted_type(self, file: Written) -> str | None:
+        node_type = file / "topology_template" / "substitution_mappings" / "node_type"
+        return self.types.full_name("node", node_type.text()) if node_type else None
+
+    def substitutes(self, node_type: str) -> list[Substitute]:
+        """Each is translated only when a node turns out to need it."""
+        found = []
+        for file in self._offers.get(node_type, ()):
+            mappings = (file / "topology_template" / "substitution_mappings" / "properties").fields()
+            values = {name: mapping.value for name, mapping in mappings.items()}
+            inputs = {name: str(value[0]) for name, value in values.items() if isinstance(value, list) and value}
+            fixed = {name: str(value) for name, value in values.items() if isinstance(value, str | int | float)}
+            found.append(Substitute(file.location.document.path.name, fixed, inputs, partial(self.translate, file)))
+        return found
+
+
+class _Topology:
+    def __init__(self, file: Written, translator: Translator) -> None:
+        self._written = written = file / "topology_template"
+        written.fields(library.TOPOLOGY_SECTIONS, "section")
+        self._translator, self._types = translator, translator.types
+        self._own_type = translator.substituted_type(file)
+        self._inputs = (written / "inputs").fields()
+        templates, groups = (written / "node_templates").fields(), (written / "groups").fields()
+        self._nodes = {name: Node(name, templates, self._types) for name in templates}
+        self._functions = Functions(self._inputs, self._nodes)
+        self._policies = [
+            Policy(name, policy, self._types, templates, groups)
+            for name, policy in (written / "policies").named_entries()
+        ]
+        self._resources: dict[str, Definition] = {}
+        self._server_groups: dict[str, str] = {}  # by node
+        self._scaling: dict[str, tuple[str, Settings]] = {}  # by node: the type of the policy, and what it says
+
+    def template(self) -> Template:
+        for policy in self._policies:
+            self._add_policy(policy)
+        edges = edges_of(self._nodes, self._types)
+        nodes = {name: self._define(node, edges[name]) for name, node in self._nodes.items()}
+        outputs = (self._written / "outputs").fields()
+        return Template(
+            self._written.location,
+            nodes | self._resources,
+            parameters={name: parse_input(name, written, self._types) for name, written in self._inputs.items()},
+            spell=lambda key: "inputs" if key == "parameters" else key,
+            outputs={name: self._functions.parse(each / "value", in_output=True) for name, each in outputs.items()},
+        )
+
+    def _add_policy(self, policy: Policy) -> None:
+        servers = [name for name in policy.targets if _is_server(self._nodes[name])]
+        name, location = policy.name, policy.written.location
+        while name in self._nodes or name in self._resources:  # policies have names of their own
+            name += "-policy"
+        if servers and policy.places_on_hosts:
+            check_policy(policy, self._types)
+            properties = policy.as_server_group(self._functions)
+            self._resources[name] = Definition(policy.type, location, properties, implementation=ServerGroup)
+            for server in servers:
+                if self._server_groups.get(server, name) != name:
+                    location.warn(f"Nova allows one group a server, so {server} follows only this policy")
+                self._server_groups[server] = name
+        elif servers and SCALING in policy.lineage and (settings := scaling_settings(policy, self._functions, None)):
+            check_policy(policy, self._types)
+            self._scaling |= dict.fromkeys(servers, (policy.type, settings))
+        elif etsi.COUNTING_POLICIES.isdisjoint(policy.lineage):
+            waits = [(target, location) for target in policy.targets]
+            self._resources[name] = Definition(
+                policy.type, location, Constant({}), depends_on=waits, implementation=StandIn
+            )
+
+    def _define(self, node: Node, edges: list[Edge]) -> Definition:
+        # In an ETSI descriptor, a substitute holds a node of the very type that it stands for.
+        substitutes = self._translator.substitutes(node.type) if node.type != self._own_type else []
+        define = partial(Definition, location=node.written.location, depends_on=edges)
+        if _is_server(node) and not substitutes:
+            check_node(node, self._types)
+            settings = self._server_settings(node)
+            group_type, scaling = self._scaling_of(node)
+            if not scaling:
+                return define(node.type, properties=MappingOf(settings), implementation=Compute)
+            group = partial(ScalingGroup, member_type=node.type)
+            return define(group_type, properties=MappingOf(settings | scaling), implementation=group)
+        try:
+            check_node(node, self._types)
+        except BadInput as fault:  # it cannot change where a server lands
+            LOG.warning("%s", printable(str(fault)))
+        properties = {name: self._functions.parse(written, node) for name, written in node.properties.items()}
+        if len(substitutes) > 1:
+            choosers = {name for each in substitutes for name in each.fixed}
+            properties |= {name: self._functions.needed(node.get(name), to_text, node) for name in sorted(choosers)}
+        plays = partial(SubstitutedNode, substitutes=substitutes) if substitutes else StandIn
+        return define(node.type, properties=MappingOf(properties), implementation=plays)
+
+    def _server_settings(self, node: Node) -> Settings:
+        if node_filter := node.written / "node_filter":
+            raise node_filter.location.blame(CannotTell("an orchestrator chooses this server; give its size instead"))
+        settings = server_settings(node, self._functions)
+        if etsi.VDU in node.lineage:
+            settings |= etsi.vdu_settings(node, self._nodes, self._functions)
+        if node.name in self._server_groups:
+            name, location = Constant(self._server_groups[node.name]), node.written.location
+            settings["group"] = ResourceUse(name, Call(lambda scope, it: scope.reference(it), name, location), location)
+        return settings
+
+    def _scaling_of(self, node: Node) -> tuple[str, Settings]:
+        if node.name in self._scaling:
+            return self._scaling[node.name]
+        if etsi.VDU in node.lineage:
+            return SCALABLE, etsi.vdu_scaling(node, self._policies, self._functions)
+        scalable = node.capability("scalable")
+        return SCALABLE, scaling_settings(scalable, self._functions, node) if scalable else {}
+
+
+def _is_server(node: Node) -> bool:
+    return COMPUTE in node.lineage or etsi.VDU in node.lineage

@@ -1,0 +1,84 @@
+"""A TOSCA archive (CSAR). Files are read from it into memory, so no name in it ever becomes a path on disk."""
+
+import posixpath
+import re
+import zipfile
+from pathlib import Path
+from urllib.parse import unquote
+
+from scheduler.errors import BadInput
+from scheduler.sources.document import Document
+
+MAX_UNPACKED_BYTES = 32 * 2**20  # of the files that are read; images and scripts never are
+_METADATA = "TOSCA-Metadata/TOSCA.meta"
+_ENTRY = re.compile(rb"^Entry-Definitions:[ \t]*[\"']?(.+?)[\"']?\s*$", re.MULTILINE)
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._unpacked: dict[str, bytes] = {}
+        with self._open() as archive:
+            self._names = {posixpath.normpath(name): name for name in archive.namelist() if not name.endswith("/")}
+
+    def entry(self) -> "Packed":
+        """The template that the metadata names, or else the only one at the top."""
+        if _METADATA in self._names:
+            named = _ENTRY.search(self.read(_METADATA))
+            if not named:
+                raise BadInput(f"{_METADATA} has no Entry-Definitions", str(self.path))
+            names = [posixpath.normpath(named[1].decode(errors="replace"))]
+        else:
+            names = [name for name in self._names if "/" not in name and name.endswith((".yaml", ".yml"))]
+        if len(names) != 1:
+            raise BadInput(f"a CSAR needs {_METADATA}, or exactly one YAML file at its top", str(self.path))
+        try:
+            return Packed(self, names[0])
+        except BadInput as error:
+            raise error.at(str(self.path)) from None
+
+    def read(self, name: str) -> bytes:
+        if name not in self._names or name.startswith(("/", "../")):
+            raise BadInput(f"the archive has no file {name!r}")
+        if name not in self._unpacked:
+            room = MAX_UNPACKED_BYTES - sum(map(len, self._unpacked.values()))
+            with self._open() as archive:
+                self._unpacked[name] = self._unpack(archive, archive.getinfo(self._names[name]), room)
+        return self._unpacked[name]
+
+    def _unpack(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, room: int) -> bytes:
+        where = f"{self.path}/{member.filename}"
+        if member.file_size > room:
+            raise BadInput(f"the templates unpack past the limit of {MAX_UNPACKED_BYTES >> 20} MiB", where)
+        # Only these are unpacked a bounded amount at a time, which matters if the stated size is a lie.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise BadInput("packed by a method other than deflate", where)
+        try:
+            with archive.open(member) as file:
+                return file.read(member.file_size + 1)
+        except Exception:  # zipfile and zlib have no common error
+            raise BadInput("damaged or encrypted", where) from None
+
+    def _open(self) -> zipfile.ZipFile:
+        try:
+            return zipfile.ZipFile(self.path)
+        except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
+            raise BadInput("a damaged ZIP archive", str(self.path)) from None
+
+
+class Packed(Document):
+    """A file in an archive. Errors call it `ARCHIVE/NAME`."""
+
+    def __init__(self, archive: Archive, name: str) -> None:
+        super().__init__(archive.path / name, archive.read(name))
+        self._archive, self._folder = archive, posixpath.dirname(name)
+
+    def neighbour(self, reference: str) -> "Packed":
+        """The file in the same archive that a path means here. A URL means its last path part."""
+        if "://" not in reference:
+            return Packed(self._archive, posixpath.normpath(posixpath.join(self._folder, reference)))
+        try:
+            return self.neighbour(unquote(reference.partition("?")[0].rpartition("/")[2]).rpartition("/")[2])
+        except BadInput as error:
+            advice = "" if error.where else "; nothing is downloaded, so put a copy there or use --template-dir"
+            raise BadInput(error.cause + advice, error.where) from None
