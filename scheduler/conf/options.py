@@ -138,6 +138,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         _switch("disable_group_policy_check_upcall", "Computes do not check a server group's policy again."),
     ],
     "ros": [
+        cfg.StrOpt("region", help="What ALIYUN::Region gives. If unset, that value is unknown."),
         cfg.IntOpt("max_resources_per_stack", default=300, min=0, help="Directly in one stack, after Count."),
         cfg.IntOpt("max_nested_stack_depth", default=5, min=0, help="Levels of nested stacks below the top one."),
         cfg.IntOpt("max_template_size", default=524288, min=0, help="The bytes of one template."),

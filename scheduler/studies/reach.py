@@ -9,11 +9,14 @@ from scheduler.engine.inquiry import Findings, first_turn
 from scheduler.engine.pipeline import Compiler
 from scheduler.engine.placement import ResultLimit
 from scheduler.engine.plugins import Plugins
+from scheduler.engine.stages import Stage
 from scheduler.errors import CannotTell, Refusal
 from scheduler.model.candidates import Mask
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.request import Request
+
+Removals = list[tuple[Stage, Mask]]  # the hosts that each stage is the first to stop
 
 
 class Reach:
@@ -25,16 +28,24 @@ class Reach:
 
     def hosts(self, request: Request) -> Mask:
         """Those that pass Placement and the filters, however long the list. Raises `Refusal` and `CannotTell`."""
+        return self.sift(request)[0]
+
+    def sift(self, request: Request) -> tuple[Mask, Removals]:
+        """`hosts`, and what stops the others."""
         pipeline = self._compiler.pipelines.get(request) or self._compiler.compile(request)
         pool = pipeline.pool
         pool.sync()
-        alive = pool.everyone
-        for stage in pipeline.live:
-            if not isinstance(stage, ResultLimit):
-                alive = alive & stage.passes(pool, alive)
-        reached = np.zeros(len(self.cloud.hosts), bool)
-        reached[pool.indices[alive]] = True
-        return reached
+        left, removals = np.ones(len(self.cloud.hosts), bool), Removals()
+        for stage in (*pipeline.settled, *pipeline.live):
+            if isinstance(stage, ResultLimit):
+                continue
+            if (passing := stage.fixed) is None:
+                passing = np.zeros(len(left), bool)
+                passing[pool.indices] = stage.passes(pool, left.take(pool.indices))
+            if np.count_nonzero(removed := left > passing):
+                removals.append((stage, removed))
+                left = left & passing
+        return left, removals
 
     def findings(self, request: Request) -> Findings:
         """Every failing check of every host. Raises `Refusal` if the request does not get as far as Placement."""

@@ -2,12 +2,12 @@
 
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from scheduler.conf.config import Config
 from scheduler.engine import entry_points
 from scheduler.engine.plugins import FILTERS, Plugins
-from scheduler.plugin import Plugin, Reads
+from scheduler.plugin import Filter, Plugin, Reads
 
 Kind = Literal["extra_specs", "aggregate_keys", "hints"]
 
@@ -21,15 +21,19 @@ class Readers:
         """The filter to enable. None if an enabled plugin reads the key, or if none of Nova's would."""
         if any(_reads(plugin.reads, kind, key) for plugin in self._enabled):
             return None
-        return next((name for name, reads in self._built_in.items() if _reads(reads, kind, key)), None)
+        return next((name for name, rule in self._built_in.items() if _reads(rule.reads, kind, key)), None)
+
+    def create(self, name: str) -> Filter[Any]:
+        """One that `missing` named."""
+        return self._built_in[name](self._config.conf)
 
     @cached_property
-    def _built_in(self) -> dict[str, Reads]:
+    def _built_in(self) -> dict[str, type[Filter[Any]]]:
         points = entry_points.installed(FILTERS).values()
         own = [
             point for point in points if point.module.startswith("filters.") and self._config.release.ships(point.name)
         ]
-        return {point.name: point.load().reads for point in own}
+        return {point.name: point.load() for point in own}
 
 
 def _reads(reads: Reads, kind: Kind, key: str) -> bool:

@@ -1,15 +1,21 @@
 """How Nova reads an extra spec's value, where that is probably not what was meant."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from filters.extra_specs_ops import ALL_IN, NUMERIC, OPERATORS, OR, Expression, Unmatchable, match, parse
+
+LACKING_THE_KEY = (
+    "Note that s!= also rejects a host that lacks the key, so the other hosts need it too, with another value."
+)
 
 
 class Advice(NamedTuple):
     code: str
     reading: str  # what Nova makes of the text
     instead: str | None  # the text that was probably meant
+    besides: str = ""  # sentences on what else the cure needs
 
 
 def advise(text: str, values: Collection[str]) -> Iterator[Advice]:
@@ -31,6 +37,9 @@ def matching(text: str, values: Collection[str]) -> list[str]:
 
 def _bare(text: str, values: Collection[str]) -> Iterator[Advice]:
     if text in values:
+        if near := _respelt(text, values):
+            reading = f"case matters, so {text!r} does not match the {near!r} that others have"
+            yield Advice("spec-mixed-case", reading, None, "Spell the value one way everywhere.")
         return
     words, literal = text.split(), f"so {text!r} must equal the value letter for letter"
     glued = max((each for each in OPERATORS if text.strip().startswith(each)), key=len, default=None)
@@ -55,7 +64,12 @@ def _with_operator(expression: Expression, values: Collection[str]) -> Iterator[
         matched = matching(expression.text, values)
     except Unmatchable as error:
         reading = f"{str(error).partition(';')[0]}, which crashes Nova's scheduler"
-        yield Advice("spec-numeric-on-text", reading, f"s{'==' if operator == '=' else operator} {operands[0]}")
+        besides = LACKING_THE_KEY if operator == "!=" else ""
+        if re.fullmatch(r"[-+.\d]+", operands[0]):
+            besides = f"To compare numbers, make every value of the key a plain number. {besides}".strip()
+        yield Advice(
+            "spec-numeric-on-text", reading, f"s{'==' if operator == '=' else operator} {operands[0]}", besides
+        )
         return
 
     if operator == OR and set(words[1::2]) - {OR}:
@@ -69,8 +83,8 @@ def _with_operator(expression: Expression, values: Collection[str]) -> Iterator[
         yield Advice("spec-ignored-words", reading, None if instead is None else instead + " ".join(words))
     elif operator == ALL_IN and not matched and all(matching(f"<in> {word}", values) for word in operands):
         reading = "each piece of an aggregate's value between commas is tested alone, and none holds every word"
-        yield Advice("spec-all-in-pieces", f"{reading}; separate the aggregate's values by spaces", None)
-    elif operator == "<in>" and (partial := [value for value in matched if operands[0] not in value.split()]):
+        yield Advice("spec-all-in-pieces", reading, None, "Separate the aggregate's values by spaces instead.")
+    elif operator == "<in>" and (partial := [value for value in matched if not _has_word(value, operands[0])]):
         yield Advice("spec-substring", f"<in> looks for a substring, so it also matches {partial[0]!r}", operands[0])
     elif operator == "=" and matched and not matching(f"== {operands[0]}", values):
         reading = f"'=' means at least, so it matches {matched[0]!r}, though no value equals {operands[0]}"
@@ -81,6 +95,11 @@ def _with_operator(expression: Expression, values: Collection[str]) -> Iterator[
             yield Advice(
                 "spec-case", f"case matters, so {expression.text!r} matches nothing", " ".join([operator, *respelt])
             )
+
+
+def _has_word(value: str, word: str) -> bool:
+    """`Skylake-Server` and `['aes', 'avx']` have the word that one would look for; `no-ssd` and `a100` do not."""
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![^\W_])", value))
 
 
 def _respelt(text: str, values: Collection[str]) -> str | None:

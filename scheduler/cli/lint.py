@@ -1,0 +1,35 @@
+"""`dryfit lint`"""
+
+from argparse import Namespace
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+EXAMPLES = """\
+  dryfit lint --cloud cloud.yaml --config-file nova.conf
+  dryfit lint --config-dir nova.conf.d --release zed --to-release 2025.1 --ignore host-subset"""
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(commands, "lint", "What is wrong with this configuration and cloud?", EXAMPLES, run)
+    parser.add_argument("--to-release", metavar="R", help="also say what an upgrade to this release would change")
+    parser.add_argument("--ignore", action="append", default=[], metavar="CODE", help="silence a finding; repeatable")
+    arguments.add_cloud(parser, required=False)
+
+
+def run(options: Namespace) -> int:
+    from scheduler import api
+    from scheduler.report import data, lint
+
+    if not options.cloud and not options.config:
+        raise BadInput("nothing to check: give --cloud, --config-file or --config-dir")
+    answer = api.lint(
+        options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=options.ignore
+    )
+    if options.format == "json":
+        output.write(data.as_json(answer))
+    elif options.format == "csv":
+        output.write(data.as_csv(answer.findings, lint.COLUMNS))
+    else:
+        output.write_page(lint.show_lint, answer)
+    return 1 if answer.has_errors else 0

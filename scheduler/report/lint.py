@@ -1,0 +1,68 @@
+"""The answer of `lint`, for a person or a spreadsheet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from scheduler.studies.lint.findings import Access, Lint, some
+
+if TYPE_CHECKING:
+    from scheduler.report.page import Page
+
+COLUMNS = ("code", "severity", "where", "message")
+STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
+MAX_OF_A_CODE = 5
+
+
+def show_lint(page: "Page", answer: Lint) -> None:
+    page.heading(_summary(answer), "bold red" if answer.has_errors else "bold")
+    by_code = defaultdict(list)
+    for finding in answer.findings:
+        by_code[finding.severity, finding.code].append(finding)
+    for (severity, code), findings in by_code.items():
+        for finding in findings[:MAX_OF_A_CODE]:
+            page.heading(f"{severity} {code}  {finding.where}", STYLES[severity])
+            page.say(f"{finding.problem} {finding.consequence}", indent=2)
+            page.say(f"Fix: {finding.remedy}", indent=2)
+        page.more(len(findings) - MAX_OF_A_CODE, f"{code} finding")
+    if answer.not_checked:
+        page.heading("Not checked")
+        for text in answer.not_checked:
+            page.say(text, indent=2)
+    if answer.access:
+        page.heading("Who can reach which aggregates")
+        page.table(["aggregates", "flavors", "projects"], _access_rows(answer))
+
+
+def _summary(answer: Lint) -> str:
+    from scheduler.report.page import counted
+
+    counts = Counter(finding.severity for finding in answer.findings)
+    found = ", ".join(counted(count, severity) for severity, count in counts.items()) or "No findings"
+    upgrade = f" and the upgrade to {answer.to_release}" if answer.to_release else ""
+    return f"{found} for Nova {answer.release}{upgrade}" + (f"; {answer.ignored} ignored." if answer.ignored else ".")
+
+
+def _access_rows(answer: Lint) -> list[tuple[str, str, str]]:
+    """Aggregates that let in the same flavors and projects share a row."""
+    rows = defaultdict(list)
+    for access in answer.access:
+        key = tuple(access.flavors), _projects(access, answer.projects)
+        rows[key].append(access.aggregate)
+    return [(some(names), _share(flavors, answer.flavors), projects) for (flavors, projects), names in rows.items()]
+
+
+def _projects(access: Access, everyone: Sequence[str]) -> str:
+    if not access.other_projects:
+        return f"only {some(access.projects)}" if access.projects else "none"
+    barred = [project for project in everyone if project not in access.projects]
+    return f"all but {some(barred)}" if barred else "all"
+
+
+def _share(names: Sequence[str], everything: Sequence[str]) -> str:
+    present = set(names)
+    others = [name for name in everything if name not in present]
+    if not names or not others:
+        return "all" if names else "none"
+    text = f"all but {some(others)}" if len(others) < len(names) else some(names)
+    return f"{len(names)} of {len(everything)}: {text}" if text.endswith("...") else text

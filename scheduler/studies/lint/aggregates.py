@@ -1,0 +1,149 @@
+"""Aggregate metadata that Nova does not read, or cannot."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scheduler.conf.options import OPTIONS
+from scheduler.errors import closest
+from scheduler.model import image_properties
+from scheduler.model.catalog import Aggregate
+from scheduler.model.cloud import ZONE_KEY
+from scheduler.model.host import HostState
+from scheduler.model.names import DISK_GB, MEMORY_MB, VCPU
+from scheduler.studies.lint.findings import Flaw, named, some
+from scheduler.studies.lint.spec_values import SCOPE
+from scheduler.studies.lint.survey import Survey
+from scheduler.studies.lint.tenancy import TENANT_FILTER, TENANT_KEY, TENANT_OPTION
+
+IMAGE_FILTER, ISOLATION_OPTION = "AggregateImagePropertiesIsolation", "enable_isolated_aggregate_filtering"
+RATIOS = {"cpu_allocation_ratio": VCPU, "ram_allocation_ratio": MEMORY_MB, "disk_allocation_ratio": DISK_GB}
+RESERVED = ("reserved_host_cpus", "reserved_host_memory_mb", "reserved_host_disk_mb")
+LIMITS = ("max_instances_per_host", "max_io_ops_per_host")
+MULTIPLIERS = (
+    *(opt.dest for opt in OPTIONS["filter_scheduler"] if opt.dest.endswith("_weight_multiplier")),
+    "metrics_weight_multiplier",
+)
+NOVAS_KEYS = (ZONE_KEY, TENANT_KEY, "instance_type", *LIMITS, *MULTIPLIERS)
+
+
+class Verdict(NamedTuple):
+    code: str
+    cause: str
+    consequence: str
+    remedy: str
+
+
+def metadata(survey: Survey) -> Iterator[Flaw]:
+    demanded = {key.removeprefix(SCOPE) for key, _ in survey.specs}
+    found = defaultdict(list)
+    for aggregate in survey.cloud.aggregates.values():
+        for key, value in aggregate.metadata.items():
+            verdict = _not_a_number(key, value)
+            if survey.knows_all_readers and key not in demanded:
+                verdict = _ratio(survey, aggregate, key) or _unread(survey, key, value) or _misspelt(key) or verdict
+            if verdict:
+                found[key, verdict].append(aggregate)
+    for (key, (code, cause, consequence, remedy)), aggregates in found.items():
+        names = [aggregate.name for aggregate in aggregates]
+        values = some(dict.fromkeys(repr(aggregate.metadata[key]) for aggregate in aggregates))
+        problem = f"The key {key}={values} is set on {named('aggregate', names)}, but {cause}."
+        yield Flaw(code, survey.path_of(aggregates[0], "metadata", key), problem, consequence, remedy, names)
+
+
+def _ratio(survey: Survey, aggregate: Aggregate, key: str) -> Verdict | None:
+    effect = "The hosts keep their own value"
+    if key in RATIOS:
+        actual = sorted({_ratio_of(survey.cloud.host(name), key) for name in aggregate.hosts})
+        if actual == [_number(aggregate.metadata[key], float)]:
+            return None
+        effect += f" ({some(map(str, actual))})" if actual else ""
+    elif key not in RESERVED:
+        return None
+    return Verdict(
+        "aggregate-ratio",
+        "Nova ignores allocation ratios and reserved amounts on aggregates",
+        f"{effect}, and Placement fills them by that.",
+        f"Set [DEFAULT] {key} in the nova.conf of each of those computes, and remove the key.",
+    )
+
+
+def _ratio_of(host: HostState, key: str) -> float:
+    return host.inventories[RATIOS[key]].allocation_ratio
+
+
+def _unread(survey: Survey, key: str, value: str) -> Verdict | None:
+    options, release = survey.config.conf.scheduler, survey.config.release
+    effect = "It has no effect"
+    if key.startswith("trait:"):
+        if value != "required" or options[ISOLATION_OPTION]:
+            return None
+        effect += ": servers that do not ask for the trait land on these hosts too"
+        remedy = f"Set [scheduler] {ISOLATION_OPTION} = true."
+    elif key.startswith(TENANT_KEY):
+        is_filtered = TENANT_FILTER in survey.filters
+        if options[TENANT_OPTION] or (is_filtered and (key == TENANT_KEY or release.has("suffixed_tenant_keys"))):
+            return None
+        effect += ": any project may use these hosts"
+        remedy = (
+            f"Before Nova 30, {TENANT_FILTER} reads only {TENANT_KEY} itself: list the projects there, with commas."
+            if is_filtered
+            else f"Add {TENANT_FILTER} to enabled_filters to keep other projects out, and set [scheduler] "
+            f"{TENANT_OPTION} = true to keep the project in."
+        )
+    elif key in MULTIPLIERS:
+        if any(weigher.multiplier_key in (key, "") for weigher in survey.plugins.weighers):
+            return None
+        remedy = "Remove the key, or add its weigher to weight_classes if this release has it."
+    elif key in image_properties.KNOWN and IMAGE_FILTER not in survey.filters:
+        effect += ": any image may land on these hosts"
+        remedy = f"Add {IMAGE_FILTER} to enabled_filters."
+    elif key != ZONE_KEY and (reader := survey.readers.missing("aggregate_keys", key)):
+        remedy = f"Add {reader} to enabled_filters."
+    else:
+        return None
+    return Verdict("aggregate-key-unread", "nothing that is enabled reads it", f"{effect}.", remedy)
+
+
+def _misspelt(key: str) -> Verdict | None:
+    if key in NOVAS_KEYS or key.startswith(TENANT_KEY) or not (near := closest(key.lower(), NOVAS_KEYS, 0.87)):
+        return None
+    return Verdict("aggregate-key-misspelt", "Nova has no such key", "It has no effect.", f"Did you mean {near!r}?")
+
+
+def _not_a_number(key: str, value: str) -> Verdict | None:
+    if key not in (*LIMITS, *MULTIPLIERS) or _number(value, int if key in LIMITS else float) is not None:
+        return None
+    return Verdict(
+        "aggregate-not-a-number",
+        f"that is not a {'whole ' * (key in LIMITS)}number",
+        "For these hosts Nova then drops every aggregate's value of the key, and uses the one in nova.conf.",
+        "Write one plain number.",
+    )
+
+
+def _number(text: str, kind: type[int] | type[float]) -> float | None:
+    try:
+        return kind(text)
+    except ValueError:
+        return None
+
+
+def zones(survey: Survey) -> Iterator[Flaw]:
+    hosts = defaultdict(list)
+    for host in survey.cloud.hosts:
+        if len(found := frozenset(host.profile.aggregate_values(ZONE_KEY))) > 1:
+            hosts[found].append(host)
+    for first, *others in hosts.values():
+        aggregates = [aggregate for aggregate in first.profile.aggregates if ZONE_KEY in aggregate.metadata]
+        sources = " and ".join(f"{each.metadata[ZONE_KEY]!r} (aggregate {each.name})" for each in aggregates)
+        names = [host.name for host in (first, *others)]
+        yield Flaw(
+            "host-in-two-zones",
+            survey.path_of(aggregates[-1], "metadata", ZONE_KEY),
+            f"More than one availability zone claims {named('host', names)}: {sources}.",
+            "Requests for either zone land there, so the zones do not fail apart, and a server there may be given a "
+            "zone in which it cannot be moved.",
+            f"Take each host out of all but one of those aggregates, or remove {ZONE_KEY} from the others.",
+            names,
+        )

@@ -1,0 +1,80 @@
+"""What a check yields, and what `lint` answers."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from scheduler.model.host_ranges import listed
+from scheduler.studies.lint.codes import CODES, Severity
+
+Path = tuple[str | int, ...]  # into the cloud file
+MAX_NAMES = 6
+
+
+class Flaw(NamedTuple):
+    """A finding before its line is known. The three texts are sentences."""
+
+    code: str
+    place: str | Path
+    problem: str
+    consequence: str
+    remedy: str
+    affects: Sequence[str] = ()
+    is_fatal: bool = False  # an error, whatever its code usually is
+
+    @property
+    def severity(self) -> Severity:
+        return "error" if self.is_fatal else CODES[self.code].severity
+
+
+class Finding(Struct):
+    code: str
+    severity: Severity
+    where: str
+    message: str  # the next three together
+    problem: str
+    consequence: str
+    remedy: str
+    affects: list[str]  # every flavor, image, host, server or group, of which the message may name only a few
+
+
+class Access(Struct):
+    """Who could use an aggregate's hosts, if they were empty and up."""
+
+    aggregate: str
+    hosts: int
+    flavors: list[str]
+    projects: list[str]  # of those that the cloud file names
+    other_projects: bool
+
+
+class Lint(Struct):
+    release: int
+    to_release: int | None
+    findings: list[Finding]  # errors first
+    ignored: int
+    not_checked: list[str]
+    access: list[Access]
+    flavors: list[str]
+    projects: list[str]
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+
+def some(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:MAX_NAMES]) + (", ..." if len(names) > MAX_NAMES else "")
+
+
+def named(noun: str, names: Sequence[str]) -> str:
+    """`flavor a`, or `3 flavors (a, b, c)`."""
+    if len(names) == 1:
+        return f"{noun} {names[0]}"
+    return f"{len(names):,} {noun}s ({listed(names) if noun == 'host' else some(names)})"
+
+
+def sentence(clause: str) -> str:
+    return clause[:1].upper() + clause[1:] + ("" if clause.endswith((".", "?")) else ".")

@@ -1,0 +1,130 @@
+"""Flavors and images that cannot be started, or not safely."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from scheduler.model.catalog import Flavor, Image
+from scheduler.studies.lint.configuration import alias_fault
+from scheduler.studies.lint.findings import Flaw, named, sentence, some
+from scheduler.studies.lint.survey import Answer, Survey
+
+ALIAS_KEY = "pci_passthrough:alias"
+MAX_CAUSES = 3
+REMEDIES = {
+    "alias-undefined": "Define it in [pci] alias for the API and the computes; if you have, pass that file too.",
+    "max-unit": "Shrink the flavor or add a larger host. No allocation ratio lets one server exceed a host's total.",
+    "capacity": "Shrink the flavor, or change the hosts' reserved amounts or allocation ratios.",
+    "no-inventory": "Give some hosts that resource, or stop asking for it.",
+    "trait-missing": "Check the name, and give the trait to the hosts that support it; or stop asking for it.",
+}
+
+
+class Trouble(NamedTuple):
+    """Without the name of the flavor or image, so that like ones merge."""
+
+    code: str
+    cause: str
+    remedy: str
+
+
+def flavors(survey: Survey) -> Iterator[Flaw]:
+    has_bad_alias = alias_fault(survey.config)
+    unexplained = [
+        flavor
+        for flavor in survey.cloud.flavors
+        if flavor.name not in survey.blamed and not (has_bad_alias and ALIAS_KEY in flavor.extra_specs)
+    ]
+    return _merged(
+        survey, "flavor", [(f, _trouble(survey, "flavor", partial(survey.attempts, f))) for f in unexplained]
+    )
+
+
+def images(survey: Survey) -> Iterator[Flaw]:
+    def attempts(image: Image, volume: bool) -> Iterator[Answer]:
+        yield survey.ask_image(image, volume)
+        yield from (survey.ask(flavor, image, volume) for flavor in survey.cloud.flavors)
+
+    found = [(image, _trouble(survey, "image", partial(attempts, image))) for image in survey.cloud.images]
+    return _merged(survey, "image", found)
+
+
+def _trouble(survey: Survey, noun: str, attempts: Callable[[bool], Iterable[Answer]]) -> Trouble | None:
+    def may_fit(volume: bool) -> bool:
+        return any(answer.kinds.any() or not answer.is_known for answer in attempts(volume))
+
+    if not survey.cloud.hosts or may_fit(False):
+        return None
+    answer = min(attempts(False), key=lambda each: each.refusal is not None)
+    if refusal := answer.refusal:
+        code = refusal.code if refusal.code in REMEDIES else f"{noun}-refused"
+        return Trouble(code, str(refusal), REMEDIES.get(code, f"Correct the {noun}."))
+    causes = [(stage, kinds, survey.causes(stage, kinds)) for stage, kinds in answer.removals]
+    # Later stages first: they stop the hosts that came nearest.
+    cause = "; ".join(
+        f"{stage.name} stops {named('host', survey.hosts_of(kinds))}: {', or '.join(c.message for c in found[:2])}"
+        for stage, kinds, found in causes[: -MAX_CAUSES - 1 : -1]
+    )
+    if may_fit(True):
+        return Trouble("needs-volume", cause, f"If the {noun} is meant for volumes only, silence this finding.")
+    remedy = REMEDIES.get(causes[-1][2][0].code, f"Change the {noun} or those hosts; `dryfit why` tries out fixes.")
+    if "image_metadata_prefilter" in cause:
+        remedy = "The pre-filter turns an image's buses and models into required traits: change or unset the property."
+    return Trouble(f"{noun}-fits-nowhere", cause, remedy)
+
+
+def _merged(survey: Survey, noun: str, found: Sequence[tuple[Flavor | Image, Trouble | None]]) -> Iterator[Flaw]:
+    by_trouble = defaultdict(list)
+    for item, trouble in found:
+        if trouble:
+            by_trouble[trouble].append(item)
+    for (code, cause, remedy), items in by_trouble.items():
+        names = [item.name for item in items]
+        subject = named(noun, names)
+        if code == "needs-volume":
+            problem, effect = f"No host can run {subject} on its own disks", "Only a boot from a volume succeeds."
+        elif code.endswith("fits-nowhere"):
+            problem, effect = f"No host can ever run {subject}, even when empty", "Every request gets 'No valid host'."
+        else:
+            problem, effect = f"No request for {subject} is accepted", "It cannot be started on any host."
+        typed = f" The {noun} has {some(pairs)}." if len(items) == 1 and (pairs := _settings(items[0])) else ""
+        yield Flaw(code, survey.path_of(items[0]), f"{problem}. {sentence(cause)}{typed}", effect, remedy, names)
+
+
+def _settings(item: Flavor | Image) -> list[str]:
+    settings = item.extra_specs if isinstance(item, Flavor) else item.properties
+    return [f"{key}={value!r}" for key, value in settings.items()]
+
+
+def architectures(survey: Survey) -> Iterator[Flaw]:
+    """A real host lists several, such as i686 and x86_64, so hosts differ only if none is common to them."""
+    supported = [
+        frozenset(() if "supported_instances" in profile.unknown else (kind[0] for kind in profile.supported_instances))
+        for profile in (host.profile for host in survey.sample.hosts)
+    ]
+
+    def are_mixed(kinds: Iterable[int]) -> bool:
+        sets = {supported[kind] for kind in kinds if supported[kind]}
+        return bool(sets) and not frozenset.intersection(*sets)
+
+    if survey.has_own_filters or not are_mixed(range(len(supported))):
+        return
+    roaming = [flavor for flavor in survey.cloud.flavors if are_mixed(survey.ask(flavor).kinds.nonzero()[0])]
+    exposed = [
+        image
+        for image in survey.cloud.images
+        if not {"hw_architecture", "architecture"} & image.properties.keys()
+        and any(are_mixed(survey.ask(flavor, image).kinds.nonzero()[0]) for flavor in roaming)
+    ]
+    if names := [image.name for image in exposed]:
+        yield Flaw(
+            "image-no-architecture",
+            survey.path_of(exposed[0]),
+            f"There is no hw_architecture on {named('image', names)}, and the hosts are of several architectures: "
+            f"{some(sorted(frozenset.union(*supported)))}.",
+            "An image that names no architecture may land on any, and will not boot on the wrong one.",
+            "Set hw_architecture on each image, or [filter_scheduler] image_properties_default_architecture; "
+            "ImagePropertiesFilter reads both.",
+            names,
+        )

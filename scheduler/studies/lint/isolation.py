@@ -1,0 +1,155 @@
+"""Hosts that are kept for some, and who can reach them all the same."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.model import image_properties
+from scheduler.model.catalog import Aggregate, Flavor
+from scheduler.model.host import HostState
+from scheduler.model.request import Request
+from scheduler.studies.lint.aggregates import IMAGE_FILTER, ISOLATION_OPTION
+from scheduler.studies.lint.findings import Access, Flaw, named, some
+from scheduler.studies.lint.survey import Survey
+from scheduler.studies.lint.tenancy import STRANGER, TENANT_FILTER, TENANT_KEY, TENANT_OPTION, owners, tenant_keys
+
+SCARCE_CLASS = re.compile(r"[VP]GPU|FPGA|CUSTOM_.*")
+SCARCE_NAME = re.compile(r"(?i)(CUSTOM_)?(v?gpu|fpga)s?(?![a-z])")  # the start of a trait's or an aggregate's
+GPU_VENDORS = ("10de", "1002")  # other devices with virtual functions are network cards
+
+
+def access(survey: Survey) -> Iterator[Access]:
+    flavors = [(flavor.name, survey.kinds_for(flavor)) for flavor in survey.cloud.flavors]
+    projects = [(project, survey.tenancy.open_to(project)) for project in (*survey.projects, STRANGER)]
+    reach = np.array([kinds for _, kinds in (*flavors, *projects)])
+    for aggregate in survey.cloud.aggregates.values():
+        *enters, strangers = map(bool, reach @ survey.kinds_in(aggregate))
+        yield Access(
+            aggregate.name,
+            len(aggregate.hosts),
+            [name for (name, _), does in zip(flavors, enters, strict=False) if does],
+            [name for name, does in zip(survey.projects, enters[len(flavors) :], strict=True) if does],
+            strangers,
+        )
+
+
+def tenant_lists(survey: Survey) -> Iterator[Flaw]:
+    options = survey.config.conf.scheduler
+    for aggregate in survey.cloud.aggregates.values() if options[TENANT_OPTION] else ():
+        singly = set(tenant_keys(aggregate).values())
+        unseen = [owner for owner in owners(aggregate) if owner not in singly]
+        for key, value in tenant_keys(aggregate).items():
+            if "," in value and unseen:
+                fate = "Nova refuses a project that has no other aggregate"
+                yield Flaw(
+                    "tenant-list",
+                    survey.path_of(aggregate, "metadata", key),
+                    f"Aggregate {aggregate.name} has {key}={value!r}. {TENANT_FILTER} splits that at commas, but the "
+                    f"Placement pre-filter of {TENANT_OPTION} takes it for one project's id.",
+                    f"The pre-filter does not tie {named('project', unseen)} to these hosts"
+                    + (f", and {fate}." if options.placement_aggregate_required_for_tenants else "."),
+                    "Give each project a key of its own: "
+                    + some(f"{TENANT_KEY}{number}={owner}" for number, owner in enumerate(unseen, 1))
+                    + ("." if survey.config.release.has("suffixed_tenant_keys") else ". Keep the list for the filter."),
+                    unseen,
+                )
+
+
+def tenants_one_way(survey: Survey) -> Iterator[Flaw]:
+    has_filter, has_option = TENANT_FILTER in survey.filters, survey.config.conf.scheduler[TENANT_OPTION]
+    if has_filter == has_option or survey.has_own_filters:
+        return
+    kept = [each for each in survey.cloud.aggregates.values() if each.hosts and owners(each)]
+    open_to_all = survey.tenancy.open_to(STRANGER)
+    # The option alone lets strangers in. The filter alone does not, but lets the owners out to where strangers go.
+    leaky = [each for each in kept if (open_to_all & survey.kinds_in(each)).any() == has_option]
+    if not leaky or not open_to_all.any():
+        return
+    settings = some(f"{key}={value!r} on {each.name}" for each in leaky for key, value in tenant_keys(each).items())
+    projects = named("project", list(dict.fromkeys(owner for each in leaky for owner in owners(each))))
+    if has_option:
+        rule = f"{TENANT_OPTION} keeps {projects} on those hosts, but does not keep others off them"
+        effect = f"Any project that no aggregate names can land in {named('aggregate', [e.name for e in leaky])}."
+        remedy = f"Add {TENANT_FILTER} to enabled_filters."
+    else:
+        rule = f"{TENANT_FILTER} keeps others off those hosts, but does not keep {projects} on them"
+        effect = f"Servers of {projects} can still land on {named('host', survey.hosts_of(open_to_all))}."
+        remedy = f"If they must stay in, set [scheduler] {TENANT_OPTION} = true, with one project to a key."
+    place = survey.path_of(leaky[0], "metadata", next(iter(tenant_keys(leaky[0]))))
+    problem = f"Isolation by {settings} runs one way: {rule}."
+    yield Flaw("tenant-one-way", place, problem, effect, remedy, [each.name for each in leaky])
+
+
+def images_one_way(survey: Survey) -> Iterator[Flaw]:
+    if IMAGE_FILTER not in survey.filters or survey.has_own_filters:
+        return
+    holders = defaultdict[str, list[Aggregate]](list)
+    for aggregate in survey.cloud.aggregates.values():
+        for key in sorted(aggregate.metadata.keys() & image_properties.KNOWN):
+            holders[key].append(aggregate)
+    for key, aggregates in holders.items():
+        marked = np.any([survey.kinds_in(aggregate) for aggregate in aggregates], axis=0)
+        entering, leaving = [], []
+        for image in survey.cloud.images:
+            kinds = survey.ask_image(image).kinds
+            if (kinds & marked).any():
+                if key not in Request(survey.sample.needs, Flavor("", 1, 1), image).image_properties:
+                    entering.append(image.name)
+                elif (kinds & ~marked).any():
+                    leaving.append(image.name)
+        leaks = [f"{named('image', entering)}, without {key}, can land on those hosts"] if entering else []
+        leaks += [f"{named('image', leaving)} can land on hosts without the key"] if leaving else []
+        if leaks:
+            yield Flaw(
+                "image-one-way",
+                survey.path_of(aggregates[0], "metadata", key),
+                f"Isolation by {some(f'{key}={each.metadata[key]!r} on {each.name}' for each in aggregates)} runs one "
+                f"way: {IMAGE_FILTER} only turns away images that have another value.",
+                f"So {', and '.join(leaks)}.",
+                f"Set {key} on every image and on an aggregate of every host; or require a trait on the images and the "
+                f"aggregate, with [scheduler] {ISOLATION_OPTION}.",
+                [*entering, *leaving],
+            )
+
+
+def scarce_hosts(survey: Survey) -> Iterator[Flaw]:
+    if survey.has_own_filters:
+        return
+    held = [list(_scarce(host)) for host in survey.sample.hosts]
+    scarce = np.array([bool(each) for each in held], bool)
+    # Where the operator has tried to close them, the key that nothing reads is the finding.
+    exposed = scarce.copy()
+    for name in survey.unread_aggregates:
+        exposed &= ~survey.kinds_in(survey.cloud.aggregates[name])
+    if (public := survey.tenancy.open_to(STRANGER)).any():
+        exposed &= public
+    # A flavor that can go nowhere else is meant for them.
+    plain = [
+        flavor
+        for flavor in survey.cloud.flavors
+        if (survey.ask(flavor).kinds & exposed).any() and (survey.ask(flavor).kinds & ~scarce).any()
+    ]
+    if names := [flavor.name for flavor in plain]:
+        reached = exposed & np.any([survey.ask(flavor).kinds for flavor in plain], axis=0)
+        what = some(dict.fromkeys(each for kind in reached.nonzero()[0] for each in held[kind]))
+        yield Flaw(
+            "scarce-hosts-open",
+            survey.path_of(plain[0]),
+            f"Nothing keeps {named('flavor', names)} off {named('host', survey.hosts_of(reached))}, with {what}.",
+            "Servers that do not need such hardware can use up the CPUs and memory that go with it.",
+            "Give those hosts a trait such as CUSTOM_GPU, put trait:CUSTOM_GPU=required on their aggregate and on the "
+            f"flavors that need them, and set [scheduler] {ISOLATION_OPTION} = true.",
+            names,
+        )
+
+
+def _scarce(host: HostState) -> Iterator[str]:
+    for pool in host.record.pci_devices:
+        if pool.device_type == "type-PCI" or pool.vendor_id.lower() in GPU_VENDORS:
+            yield f"PCI devices {pool.vendor_id}:{pool.product_id}"
+    for provider in (host, *host.children):
+        yield from (name for name, room in provider.capacity.items() if room and SCARCE_CLASS.fullmatch(name))
+    yield from (f"the trait {trait}" for trait in sorted(host.profile.traits) if SCARCE_NAME.match(trait))
+    yield from (f"a place in aggregate {each.name}" for each in host.profile.aggregates if SCARCE_NAME.match(each.name))

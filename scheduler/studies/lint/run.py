@@ -1,0 +1,160 @@
+"""Every check in its turn, and the answer."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from scheduler.conf.config import Config
+from scheduler.engine.plugins import Plugins, is_built_in
+from scheduler.errors import BadInput, did_you_mean
+from scheduler.model.cloud import Cloud
+from scheduler.model.fork import fork
+from scheduler.model.releases import find_release
+from scheduler.sources.cloud_file import load_cloud
+from scheduler.sources.document import Document
+from scheduler.studies.lint import (
+    aggregates,
+    configuration,
+    fit,
+    isolation,
+    limits,
+    servers,
+    spec_keys,
+    spec_values,
+    upgrade,
+    weighing,
+)
+from scheduler.studies.lint.codes import CODES, SEVERITIES
+from scheduler.studies.lint.findings import Finding, Flaw, Lint, sentence, some
+from scheduler.studies.lint.survey import Survey
+
+OF_CONFIGURATION = (
+    configuration.faults,
+    configuration.invalid_aliases,
+    configuration.image_weigher,
+    configuration.host_subset,
+    weighing.outvoted_options,
+)
+# Causes come before their consequences, which are then left out.
+OF_CLOUD = (
+    spec_keys.misspelt,
+    spec_keys.passed_over,
+    spec_values.scope_on_aggregates,
+    spec_values.demands_on_aggregates,
+    spec_values.demands_on_capabilities,
+    spec_keys.unread,
+    fit.flavors,
+    fit.images,
+    fit.architectures,
+    aggregates.metadata,
+    aggregates.zones,
+    isolation.tenant_lists,
+    isolation.tenants_one_way,
+    isolation.images_one_way,
+    isolation.scarce_hosts,
+    servers.misplaced,
+    servers.pinned_zones,
+    servers.unsupported_groups,
+    servers.group_policies,
+    limits.placement_limit,
+    limits.io_ops_limit,
+    weighing.outvoted_on_aggregates,
+    weighing.failed_builds,
+    weighing.hypervisor_versions,
+    weighing.overcommit,
+)
+
+
+def lint(cloud_file: Path | None, config: Config, to_release: str | int | None, ignore: Collection[str]) -> Lint:
+    """`config` must be lenient."""
+    silenced = _codes(ignore, "--ignore") | _codes(
+        config.conf.dryfit.lint_ignore, config.where("dryfit", "lint_ignore")
+    )
+    target = None if to_release is None else _target(config, to_release)
+    cloud = load_cloud(cloud_file, config.settings()) if cloud_file else None
+    plugins = Plugins.enabled_by(config)
+    survey = Survey(cloud, config, plugins) if cloud else None
+    flaws = list(_flaws(config, plugins, survey))
+    if target:
+        flaws += _after_upgrade(config, target, cloud, flaws)
+    kept = sorted((flaw for flaw in flaws if flaw.code not in silenced), key=lambda f: SEVERITIES.index(f.severity))
+    access = list(isolation.access(survey)) if survey else []
+    return Lint(
+        config.release.number,
+        target.release.number if target else None,
+        _findings(kept, cloud_file),
+        len(flaws) - len(kept),
+        list(_not_checked(config, plugins, survey)),
+        access,
+        [flavor.name for flavor in cloud.flavors] if cloud else [],
+        survey.projects if survey else [],
+    )
+
+
+def _codes(codes: Collection[str], where: str) -> set[str]:
+    for code in codes:
+        if code not in CODES:
+            first = next(iter(code.split()), "")  # an indented line below would join the value
+            raise BadInput(f"no finding has the code {first!r}{did_you_mean(code, CODES)}", where)
+    return set(codes)
+
+
+def _target(config: Config, name: str | int) -> Config:
+    try:
+        number = find_release(name).number
+    except BadInput as error:
+        raise error.at("--to-release") from None
+    if number <= config.release.number:
+        cause = f"Nova {number} is not newer than Nova {config.release.number}; name the one you run with --release"
+        raise BadInput(cause, "--to-release")
+    return config.overridden({}, number)
+
+
+def _flaws(config: Config, plugins: Plugins, survey: Survey | None) -> Iterator[Flaw]:
+    for of_configuration in OF_CONFIGURATION:
+        yield from of_configuration(config, plugins)
+    if survey:
+        for check in OF_CLOUD:
+            found = list(check(survey))
+            survey.remember(found)
+            yield from found
+
+
+def _after_upgrade(old: Config, new: Config, cloud: Cloud | None, today: list[Flaw]) -> list[Flaw]:
+    def identity(flaw: Flaw, config: Config) -> object:
+        return flaw.code, flaw.place, flaw.problem.replace(f"Nova {config.release.number}", "Nova")
+
+    after, plugins = fork(cloud, settings=new.settings()) if cloud else None, Plugins.enabled_by(new)
+    known = {identity(flaw, old) for flaw in today}
+    later = _flaws(new, plugins, Survey(after, new, plugins) if after else None)
+    flaws = [*upgrade.changes(old, new, cloud, after), *(flaw for flaw in later if identity(flaw, new) not in known)]
+    return [flaw._replace(problem=f"After the upgrade to Nova {new.release.number}: {flaw.problem}") for flaw in flaws]
+
+
+def _findings(flaws: list[Flaw], cloud_file: Path | None) -> list[Finding]:
+    paths = [flaw.place for flaw in flaws if isinstance(flaw.place, tuple)]
+    places = iter(Document(cloud_file).places(paths) if cloud_file and paths else ())
+    return [
+        Finding(
+            flaw.code,
+            flaw.severity,
+            flaw.place if isinstance(flaw.place, str) else next(places),
+            f"{flaw.problem} {flaw.consequence} {flaw.remedy}",
+            flaw.problem,
+            flaw.consequence,
+            flaw.remedy,
+            list(flaw.affects),
+        )
+        for flaw in flaws
+    ]
+
+
+def _not_checked(config: Config, plugins: Plugins, survey: Survey | None) -> Iterator[str]:
+    yield from (f"What a plugin does: {error.cause}." for error in config.missing_plugins)
+    if survey is None:
+        yield "Flavors, hosts and servers: there is no --cloud."
+        return
+    if own := [rule.name for rule in plugins.filters if not is_built_in(rule)]:
+        yield f"What your own filters read and turn away: {some(own)}."
+    if survey.lacks_image_types:
+        yield "Disk formats, for query_placement_for_image_type_support: no host has a COMPUTE_IMAGE_TYPE_ trait."
+    yield from (sentence(f"Where {some(names)} can run: {cause}") for cause, names in survey.not_checked.items())

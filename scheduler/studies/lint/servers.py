@@ -1,0 +1,181 @@
+"""Running servers and their groups, against today's rules."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.engine.admission import POLICY_PLUGINS
+from scheduler.engine.stages import Cause, Stage
+from scheduler.model.catalog import ServerGroup, key_of
+from scheduler.model.host_ranges import listed
+from scheduler.model.server import Server
+from scheduler.studies.lint.findings import Flaw, Path, named
+from scheduler.studies.lint.survey import Survey
+from scheduler.studies.reach import Removals
+
+# Checks that the right image passes, or that compare with an image.
+IMAGE_CODES = ("isolated-aggregate", "isolated-host", "image-platform")
+MAX_EXAMPLES = 2
+
+
+class _Obstacles:
+    """What would keep a server off its own host, if that were empty."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._causes: dict[tuple[Stage, int], tuple[str, Cause]] = {}
+
+    def of(self, servers: list[Server]) -> Iterator[tuple[Server, str, Cause]]:
+        """For like servers. Few pairs of a flavor and an image are asked about: only those that fail apart."""
+        survey, request = self._survey, servers[0].request
+        flavor, image, volume = request.flavor, request.image, request.boot_from_volume
+        alone = survey.ask(flavor, volume=volume)
+        suits_image = survey.ask_image(image, volume).kinds if image else None
+        for server in servers:
+            kind = survey.kind_of[server.host]
+            found = None if alone.kinds[kind] else self._first(alone.removals, kind)
+            if found and not _hangs_on_image(found[1]):
+                yield server, *found
+                continue
+            if suits_image is not None and (found or not suits_image[kind]):
+                found = self._first(survey.ask(flavor, image, volume).removals, kind)
+            else:
+                found = None
+            if found := found or self._first(survey.tenancy.removals(server.request.project) or [], kind):
+                yield server, *found
+
+    def _first(self, removals: Removals, kind: int) -> tuple[str, Cause] | None:
+        for stage, removed in removals:
+            if removed[kind]:
+                if (stage, kind) not in self._causes:
+                    [cause, *_] = self._survey.causes(stage, np.arange(len(removed)) == kind)
+                    self._causes[stage, kind] = stage.name, cause
+                return self._causes[stage, kind]
+        return None
+
+
+def _hangs_on_image(cause: Cause) -> bool:
+    return cause.code in IMAGE_CODES or "COMPUTE_IMAGE_TYPE_" in cause.message
+
+
+def misplaced(survey: Survey) -> Iterator[Flaw]:
+    obstacles, found = _Obstacles(survey), defaultdict(list)
+    for servers in survey.like_servers:
+        request = servers[0].request
+        if request.flavor.name not in survey.blamed and not (request.image and request.image.name in survey.bad_images):
+            for server, stage, cause in obstacles.of(servers):
+                found[stage, cause.code].append((server, cause.message))
+    for (stage, _), pairs in found.items():
+        examples = {message: server for server, message in reversed(pairs)}
+        causes = [
+            f"For {server.name} (flavor {server.request.flavor.name}) on {server.host}: {message}."
+            for message, server in list(examples.items())[: -MAX_EXAMPLES - 1 : -1]
+        ]
+        names = [server.name for server, _ in pairs]
+        yield Flaw(
+            "server-misplaced",
+            _path_of(survey, pairs[0][0]),
+            f"Today {stage} would turn {named('running server', names)} away from the present host. {' '.join(causes)}",
+            "Such a server keeps running outside the rule, and a resize or a migration must find it another host.",
+            "Migrate it to a host that qualifies, or change the rule back.",
+            names,
+        )
+
+
+def pinned_zones(survey: Survey) -> Iterator[Flaw]:
+    found = defaultdict(list)
+    for server in survey.cloud.servers:
+        if pinned := (server.request.availability_zone or "").partition(":")[0]:
+            zones = survey.zones[survey.kind_of[server.host]]
+            if pinned not in zones:
+                found[pinned, zones[0]].append(server)
+    for (pinned, zone), servers in found.items():
+        names, hosts = [server.name for server in servers], sorted({server.host for server in servers})
+        yield Flaw(
+            "server-zone",
+            _path_of(survey, servers[0]),
+            f"The pinned availability_zone of {named('server', names)} is {pinned!r}, but {zone!r} is the zone of "
+            f"{named('host', hosts)}.",
+            f"Such a server cannot be moved within {zone!r}: a migration, a resize or an evacuation looks only in "
+            f"{pinned!r}" + ("." if pinned in survey.cloud.zones() else ", which has no enabled host."),
+            f"Put the host back in {pinned!r}, or shelve the server and unshelve it into the zone that you want.",
+            names,
+        )
+
+
+def _path_of(survey: Survey, server: Server) -> Path:
+    return "servers", next(at for at, each in enumerate(survey.cloud.servers) if each is server)
+
+
+def unsupported_groups(survey: Survey) -> Iterator[Flaw]:
+    enabled = {plugin.name for plugin in (*survey.plugins.filters, *survey.plugins.weighers)}
+    for policy, plugin in POLICY_PLUGINS.items():
+        groups = {at: group.name for at, group in enumerate(survey.cloud.server_groups) if group.policy == policy}
+        if groups and plugin not in enabled and not survey.config.missing_plugins:
+            names = list(groups.values())
+            yield Flaw(
+                "group-unsupported",
+                ("server_groups", min(groups)),
+                f"The {policy} policy of {named('server group', names)} needs {plugin}, which is not enabled.",
+                "Nova refuses every request to join such a group, and to move a member.",
+                f"Add {plugin} to [filter_scheduler] {'weight_classes' if 'soft' in policy else 'enabled_filters'}.",
+                names,
+            )
+
+
+def group_policies(survey: Survey) -> Iterator[Flaw]:
+    members = defaultdict(list)
+    for server in survey.cloud.servers:
+        if server.request.group:
+            members[key_of(server.request.group)].append(server)
+    broken = defaultdict[str, dict[int, str]](dict)
+    for at, group in enumerate(survey.cloud.server_groups):
+        servers = members[key_of(group)]
+        hosts, limit = Counter(server.host for server in servers), group.rules.max_server_per_host or 1
+        if group.policy == "affinity" and len(hosts) > 1:
+            broken[group.policy][at] = f"{group.name} is on {named('host', sorted(hosts))}"
+        elif group.policy == "anti-affinity" and hosts:
+            [(fullest, most)] = hosts.most_common(1)
+            is_settled = most <= limit and all(survey.working[survey.kind_of[host]] for host in hosts)
+            if not is_settled and (flaw := _outgrown(survey, ("server_groups", at), group, servers)):
+                yield flaw
+            elif most > limit:
+                broken[group.policy][at] = f"{group.name} has {most} members on {fullest}, and allows {limit}"
+    groups = list(survey.cloud.server_groups)
+    for policy, causes in broken.items():
+        names = [groups[at].name for at in causes]
+        yield Flaw(
+            "group-broken",
+            ("server_groups", min(causes)),
+            f"The {policy} policy of {named('server group', names)} is already broken: "
+            f"{'; '.join(list(causes.values())[:MAX_EXAMPLES])}.",
+            "Nova checks a policy only when it places a server, so it will not mend this.",
+            "Migrate members until the policy holds. Forced hosts and members that boot in parallel are usual causes.",
+            names,
+        )
+
+
+def _outgrown(survey: Survey, place: Path, group: ServerGroup, servers: list[Server]) -> Flaw | None:
+    limit, kinds = group.rules.max_server_per_host or 1, survey.nowhere.copy()
+    for request in {server.request for server in servers}:
+        answer = survey.ask(request.flavor, request.image, request.boot_from_volume)
+        if not answer.kinds.any():
+            return None  # not known, or a finding of its own
+        kinds |= (
+            answer.kinds & survey.tenancy.open_to(request.project) & survey.kinds_in_zone(request.availability_zone)
+        )
+    needed, hosts = -(-len(servers) // limit), survey.hosts_of(kinds & survey.working)
+    if needed <= len(hosts):
+        return None
+    qualifying = f"only {len(hosts)} ({listed(hosts)})" if hosts else "none"
+    return Flaw(
+        "group-outgrown",
+        place,
+        f"The anti-affinity group {group.name} has {len(servers)} members and allows {limit} a host, so it needs "
+        f"{needed} hosts; of those that are up, {qualifying} can take them.",
+        "The policy cannot hold for them all: no member can be added, and none can be migrated or evacuated.",
+        f"Make {needed - len(hosts)} more qualify, or recreate the group with max_server_per_host or as "
+        "soft-anti-affinity.",
+        [group.name],
+    )

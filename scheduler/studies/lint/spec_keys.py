@@ -1,0 +1,127 @@
+"""Extra specs that the scheduler never reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduler.errors import closest
+from scheduler.model.catalog import Flavor
+from scheduler.model.names import is_standard_class
+from scheduler.model.query import SPEC
+from scheduler.model.request import Request
+from scheduler.studies.lint.findings import Flaw, named, some
+from scheduler.studies.lint.spec_values import AGGREGATE_FILTER, SCOPE, spec_flaw
+from scheduler.studies.lint.survey import Survey
+
+SCOPES = (SCOPE.removesuffix(":"), "capabilities", "pci_passthrough", "resources", "trait")
+SHORTHANDS = {"aggregate": SCOPES[0], "aggregates": SCOPES[0], "traits": "trait"}
+_HARDWARE = (
+    "cpu_dedicated_mask cpu_policy cpu_realtime cpu_realtime_mask cpu_thread_policy emulator_threads_policy "
+    "mem_page_size numa_nodes pci_numa_affinity_policy"
+)
+PLACING_KEYS = [*(f"hw:{key}" for key in _HARDWARE.split()), "pci_passthrough:alias"]
+HARDWARE_FILTERS = ("NUMATopologyFilter", "PciPassthroughFilter")
+
+
+def misspelt(survey: Survey) -> Iterator[Flaw]:
+    for key, text in survey.specs if survey.knows_all_readers else ():
+        if not (meant := _meant(key)) or _is_on_an_aggregate(survey, key):
+            continue
+        cause = "reads a scope only at the start of a key" if key.endswith(f":{meant}") else "has no such key"
+        # Some slips do more harm than being ignored: `traits:` starts a numbered group, and no colon makes a demand.
+        is_fatal = bool(SPEC.fullmatch(key)) or (":" not in key and AGGREGATE_FILTER in survey.filters)
+        effect = (
+            "No host can ever run {flavors}." if is_fatal else "The spec has no effect on where {flavors} may land."
+        )
+        flaw = spec_flaw(survey, "spec-misspelt", key, text, f"Nova {cause}", effect, f"Write the key as {meant}.")
+        yield flaw._replace(is_fatal=is_fatal)
+
+
+def _meant(key: str) -> str | None:
+    scope, colon, rest = key.partition(":")
+    if key in PLACING_KEYS or key.startswith((SCOPE, "capabilities:")) or (SPEC.fullmatch(key) and scope != "traits"):
+        return None
+    for each in SCOPES:
+        if f":{each}:" in key:
+            return key[key.index(f":{each}:") + 1 :]
+    if colon and scope not in SCOPES and (near := SHORTHANDS.get(scope) or closest(scope.lower(), SCOPES, 0.75)):
+        # Traits and classes are in capitals, so `source:terraform` is a note.
+        return f"{near}:{rest}" if rest.isupper() or near not in ("resources", "trait") else None
+    if key.startswith(SCOPES[0]) and key != SCOPES[0]:
+        return SCOPE + key[len(SCOPE) :]
+    return closest(key.lower(), PLACING_KEYS, 0.9)
+
+
+def passed_over(survey: Survey) -> Iterator[Flaw]:
+    for key, text in survey.specs:
+        if not (parts := SPEC.fullmatch(key)) or _meant(key):
+            continue
+        if parts[1] == "trait" and text not in ("required", "forbidden"):
+            cause, remedy = "a trait can only be 'required' or 'forbidden'", "Use one of the two, in lower case."
+        elif parts[1] == "resources" and not (parts[3].startswith("CUSTOM_") or is_standard_class(parts[3])):
+            cause, remedy = "Placement has no such class", "Name a standard class such as VGPU, or a CUSTOM_ one."
+        elif parts[1] == "resources" and not text.strip().removeprefix("+").isdecimal():
+            cause, remedy = "an amount must be a whole number", "Give a number, without an operator or a unit."
+        else:
+            continue
+        effect = "Nova passes over the spec, so it has no effect on where {flavors} may land."
+        yield spec_flaw(survey, "spec-ignored", key, text, cause, effect, remedy)
+
+
+def unread(survey: Survey) -> Iterator[Flaw]:
+    """One finding for each filter that is missed."""
+    missed: defaultdict[str, dict[tuple[str, str], list[Flavor]]] = defaultdict(dict)
+    for (key, text), flavors in survey.specs.items() if survey.knows_all_readers else ():
+        if (reader := _missing_reader(survey, key)) and (users := [f for f in flavors if _needs(survey, reader, f)]):
+            missed[reader][key, text] = users
+    for reader, specs in missed.items():
+        (key, _), [first, *_] = next(iter(specs.items()))
+        names = list(dict.fromkeys(flavor.name for flavors in specs.values() for flavor in flavors))
+        if reader in HARDWARE_FILTERS:
+            code = "hardware-filter-off"
+            effect = (
+                "The scheduler picks hosts without looking at their hardware, and the compute refuses the claim where "
+                "it does not fit. Nova tries a few alternates and gives up, and each refusal is a failed build that "
+                "ranks its host last."
+            )
+        else:
+            code, effect = "spec-unread", "Such a spec has no effect: the servers land on any host, and no error shows."
+        yield Flaw(
+            code,
+            survey.path_of(first, "extra_specs", key),
+            f"No enabled filter reads {some(f'{key}={text!r}' for key, text in specs)} of {named('flavor', names)}; "
+            f"{reader} would.",
+            effect,
+            f"Add {reader} to [filter_scheduler] enabled_filters. {_then_misplaced(survey, reader)}".strip(),
+            names,
+        )
+
+
+def _missing_reader(survey: Survey, key: str) -> str | None:
+    """A key without a colon is a mere note, unless an aggregate has it too."""
+    return survey.readers.missing("extra_specs", SCOPE + key if _is_on_an_aggregate(survey, key) else key)
+
+
+def _is_on_an_aggregate(survey: Survey, key: str) -> bool:
+    return ":" not in key and any(key in each.metadata for each in survey.cloud.aggregates.values())
+
+
+def _needs(survey: Survey, reader: str, flavor: Flavor) -> bool:
+    """`hw:cpu_policy=shared`, for one, gives its filter nothing to do."""
+    if reader not in HARDWARE_FILTERS:
+        return True
+    answer = survey.ask(flavor)
+    if answer.refusal or not answer.is_known:
+        return False
+    return survey.readers.create(reader).wants(Request(survey.sample.needs, flavor)) is not None
+
+
+def _then_misplaced(survey: Survey, reader: str) -> str:
+    names = []
+    for servers in survey.like_servers:
+        request = servers[0].request
+        for stage, removed in survey.ask(request.flavor, volume=request.boot_from_volume, adding=reader).removals:
+            if stage.name == reader:
+                names += [server.name for server in servers if removed[survey.kind_of[server.host]]]
+    if names:
+        return f"That would leave {named('running server', names)} misplaced."
+    return "No running server would then be misplaced." if survey.like_servers else ""

@@ -1,0 +1,204 @@
+"""What the checks of a cloud share: the engine's answers, on one empty host of each kind."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.conf.config import Config
+from scheduler.engine.plugins import Plugins, is_built_in
+from scheduler.engine.stages import Cause, Stage
+from scheduler.errors import CannotTell, Refusal
+from scheduler.model.candidates import Candidates, Mask
+from scheduler.model.catalog import Aggregate, Flavor, Image
+from scheduler.model.cloud import DISABLED_TRAIT, ZONE_KEY, Cloud
+from scheduler.model.fork import emptied
+from scheduler.model.host import Host
+from scheduler.model.request import Request
+from scheduler.model.server import Server
+from scheduler.plugin import Filter, Reads
+from scheduler.studies.lint.findings import Flaw, Path
+from scheduler.studies.lint.tenancy import TENANT_FILTER, Tenancy
+from scheduler.studies.reach import Reach, Removals
+from scheduler.studies.readers import Readers
+
+# Specs that tell apart hosts which are otherwise alike.
+IDENTIFYING = ("host", "nodename", "hypervisor_hostname", "host_ip", "service", "failed_builds", "stats")
+
+
+class Answer(NamedTuple):
+    kinds: Mask  # that pass
+    removals: Removals
+    refusal: Refusal | None = None
+    is_known: bool = True
+
+
+class Survey:
+    """Masks have an entry for each kind of host. Answers leave out projects and zones, and take every host to be up."""
+
+    def __init__(self, cloud: Cloud, config: Config, plugins: Plugins) -> None:
+        self.cloud, self.config, self.plugins = cloud, config, plugins
+        self.readers = Readers(config, plugins)
+        # What earlier findings explain, so that their consequences are not listed too.
+        self.blamed: set[str] = set()  # flavors
+        self.bad_images: set[str] = set()
+        self.unread_aggregates: set[str] = set()
+        self.not_checked: defaultdict[str, dict[str, None]] = defaultdict(dict)  # flavors and images, by cause
+        self._answers: dict[Hashable, Answer] = {}
+        self._reaches: dict[str | None, Reach] = {}
+        self._flavor_keys: dict[int, tuple[bytes, Flavor]] = {}
+
+        records, self.kind_of = _kinds(cloud, config)
+        self.sample = emptied(cloud, records)
+        self.nowhere: Mask = np.zeros(len(records), bool)
+        self.filters = {rule.name: rule for rule in plugins.filters if is_built_in(rule)}
+        self.tenancy = Tenancy(self.sample, config, self.filters.get(TENANT_FILTER))
+        # An operator's filter may read any key and keep any request off any host, and it is not run here.
+        own = [rule for rule in plugins.filters if not is_built_in(rule)]
+        self.has_own_filters = bool(own or config.missing_plugins)
+        self.knows_all_readers = not config.missing_plugins and all(rule.reads != Reads() for rule in own)
+
+    def remember(self, flaws: Iterable[Flaw]) -> None:
+        for flaw in flaws:
+            if flaw.code == "aggregate-key-unread":
+                self.unread_aggregates.update(flaw.affects)
+            elif flaw.severity == "error" and (flaw.code == "aggregate-scope" or flaw.place[0] == "flavors"):
+                self.blamed.update(flaw.affects)
+            elif flaw.severity == "error" and flaw.place[0] == "images":
+                self.bad_images.update(flaw.affects)
+
+    def ask(
+        self, flavor: Flavor, image: Image | None = None, volume: bool = False, adding: str | None = None
+    ) -> Answer:
+        """`adding` names one more filter to run."""
+        key = self._flavor_key(flavor), id(image), volume, adding
+        if key not in self._answers:
+            try:
+                request = Request(self.sample.needs, flavor, image, boot_from_volume=volume)
+                self._answers[key] = Answer(*self._reach(adding).sift(request))
+            except Refusal as refusal:
+                self._answers[key] = Answer(self.nowhere, [], refusal)
+            except CannotTell as error:
+                self._answers[key] = Answer(self.nowhere, [], is_known=False)
+                self.not_checked[error.cause][flavor.name if flavor.name or not image else image.name] = None
+        return self._answers[key]
+
+    def ask_image(self, image: Image, volume: bool = False) -> Answer:
+        """With a flavor that asks for as little as the image allows."""
+        return self.ask(Flavor("", 1, max(image.min_ram, 1)), image, volume)
+
+    def attempts(self, flavor: Flavor, volume: bool = False) -> Iterator[Answer]:
+        """Without an image, and then with each: an image may open hosts to a flavor."""
+        return (self.ask(flavor, image, volume) for image in (None, *self.cloud.images))
+
+    def kinds_for(self, flavor: Flavor) -> Mask:
+        """Where it goes in the plainest way that works."""
+        answers = (answer for volume in (False, True) for answer in self.attempts(flavor, volume))
+        return next((each for each in answers if each.kinds.any() or not each.is_known), self.ask(flavor)).kinds
+
+    def kinds_in(self, aggregate: Aggregate) -> Mask:
+        kinds = self.nowhere.copy()
+        kinds[[self.sample.host(name).index for name in self.sample.aggregates[aggregate.name].hosts]] = True
+        return kinds
+
+    def kinds_in_zone(self, zone: str | None) -> Mask:
+        return np.array([not zone or zone in zones for zones in self.zones], bool)
+
+    def hosts_of(self, kinds: Mask) -> list[str]:
+        is_wanted = kinds.tolist()
+        return [name for name, kind in self.kind_of.items() if is_wanted[kind]]
+
+    def causes(self, stage: Stage, kinds: Mask) -> list[Cause]:
+        return stage.causes(Candidates(self.sample, kinds.nonzero()[0]))
+
+    def path_of(self, item: Flavor | Image | Aggregate, *steps: str) -> Path:
+        return (*self._paths[id(item)], *steps)
+
+    @cached_property
+    def zones(self) -> list[list[str]]:
+        """Of each kind."""
+        default = [self.cloud.settings.default_zone]
+        return [host.profile.aggregate_values(ZONE_KEY) or default for host in self.sample.hosts]
+
+    @cached_property
+    def working(self) -> Mask:
+        """The kinds that really are enabled and up."""
+        profiles = (self.cloud.host(host.name).profile for host in self.sample.hosts)
+        return np.array([not (profile.disabled or profile.down) for profile in profiles], bool)
+
+    @cached_property
+    def specs(self) -> dict[tuple[str, str], list[Flavor]]:
+        """The flavors that have each key and value."""
+        found = defaultdict(list)
+        for flavor in self.cloud.flavors:
+            for spec in flavor.extra_specs.items():
+                found[spec].append(flavor)
+        return dict(found)
+
+    @cached_property
+    def like_servers(self) -> list[list[Server]]:
+        """Grouped by all that `ask` reads."""
+        groups = defaultdict(list)
+        for server in self.cloud.servers:
+            request = server.request
+            groups[self._flavor_key(request.flavor), id(request.image), request.boot_from_volume].append(server)
+        return list(groups.values())
+
+    @cached_property
+    def projects(self) -> list[str]:
+        return sorted({server.request.project for server in self.cloud.servers} | self.tenancy.named_projects)
+
+    @cached_property
+    def lacks_image_types(self) -> bool:
+        """Every real compute reports some, so the cloud file has left them out."""
+        traits = (trait for profile in self.cloud.profiles for trait in profile.traits)
+        wanted: bool = self.config.conf.scheduler.query_placement_for_image_type_support
+        return wanted and not any(trait.startswith("COMPUTE_IMAGE_TYPE_") for trait in traits)
+
+    def _flavor_key(self, flavor: Flavor) -> bytes:
+        """By value, since each server may have its own copy. The entry keeps the identity from being reused."""
+        if id(flavor) not in self._flavor_keys:
+            self._flavor_keys[id(flavor)] = msgspec.json.encode(flavor), flavor
+        return self._flavor_keys[id(flavor)][0]
+
+    def _reach(self, adding: str | None) -> Reach:
+        if adding not in self._reaches:
+            filters: list[Filter[Any]] = [rule for name, rule in self.filters.items() if name != TENANT_FILTER]
+            filters += [self.readers.create(adding)] if adding else []
+            self._reaches[adding] = Reach(self.sample, self._neutral_config, Plugins(filters, []))
+        return self._reaches[adding]
+
+    @cached_property
+    def _neutral_config(self) -> Config:
+        off = ["limit_tenants_to_placement_aggregate", "query_placement_for_routed_network_aggregates"]
+        off += ["query_placement_for_image_type_support"] if self.lacks_image_types else []
+        values: dict[tuple[str, str], object] = {("scheduler", option): False for option in off}
+        return self.config.overridden(values | {("DEFAULT", "default_schedule_zone"): None})
+
+    @cached_property
+    def _paths(self) -> dict[int, Path]:
+        cloud = self.cloud
+        sections = {"flavors": [*cloud.flavors], "images": [*cloud.images], "aggregates": [*cloud.aggregates.values()]}
+        return {id(item): (name, at) for name, items in sections.items() for at, item in enumerate(items)}
+
+
+def _kinds(cloud: Cloud, config: Config) -> tuple[list[Host], dict[str, int]]:
+    """The first host of each kind, enabled and up; and the kind of each host, by name."""
+    keys = {key.removeprefix("capabilities:") for flavor in cloud.flavors for key in flavor.extra_specs}
+    each_apart = any(key.partition(":")[0] in IDENTIFYING for key in keys)
+    isolated = set(config.conf.filter_scheduler.isolated_hosts)
+    numbers: dict[Hashable, int] = {}
+    firsts, kind_of = list[Host](), {}
+    for host in cloud.hosts:
+        record = host.record
+        anonymous = replace(record, name="", host_ip=None, failed_builds=0, metrics=dict.fromkeys(record.metrics, 0.0))
+        key = host.index if each_apart else (host.profile.index, host.name in isolated, msgspec.json.encode(anonymous))
+        kind_of[host.name] = numbers.setdefault(key, len(firsts))
+        if len(numbers) > len(firsts):
+            traits = tuple(trait for trait in record.traits if trait != DISABLED_TRAIT)
+            firsts.append(replace(record, status="enabled", state="up", traits=traits))
+    return firsts, kind_of

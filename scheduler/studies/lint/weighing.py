@@ -1,0 +1,116 @@
+"""Weighers that decide otherwise than an operator expects."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from scheduler.conf.config import Config
+from scheduler.engine.plugins import Plugins, is_built_in
+from scheduler.model.host import HostState
+from scheduler.model.host_ranges import listed
+from scheduler.plugin import Weigher
+from scheduler.studies.lint.findings import Flaw, Path, named, some
+from scheduler.studies.lint.survey import Survey
+
+# The sign of the multiplier with which each of these spreads servers.
+SPREADS = {"RAMWeigher": 1, "CPUWeigher": 1, "DiskWeigher": 1, "NumInstancesWeigher": -1}
+
+
+def outvoted_options(config: Config, plugins: Plugins) -> Iterator[Flaw]:
+    votes = {each: config.get("filter_scheduler", each.multiplier_key) for each in _voters(plugins)}
+    if packers := _outvoted(votes):
+        yield _half_packing(config.where("filter_scheduler", packers[0].multiplier_key), "", votes, packers)
+
+
+def outvoted_on_aggregates(survey: Survey) -> Iterator[Flaw]:
+    voters, found = _voters(survey.plugins), {}
+    for profile in survey.cloud.profiles:
+        votes = {each: each.multiplier(profile) for each in voters}
+        if packers := _outvoted(votes):
+            for aggregate in profile.aggregates:
+                if keys := [each.multiplier_key for each in voters if each.multiplier_key in aggregate.metadata]:
+                    place, scope = survey.path_of(aggregate, "metadata", keys[0]), f" on aggregate {aggregate.name}"
+                    found[aggregate.name] = _half_packing(place, scope, votes, packers)
+    yield from found.values()
+
+
+def _voters(plugins: Plugins) -> list[Weigher]:
+    return [weigher for weigher in plugins.weighers if weigher.name in SPREADS and is_built_in(weigher)]
+
+
+def _outvoted(votes: Mapping[Weigher, float]) -> list[Weigher]:
+    """The weighers that pack, if those that spread weigh at least as much."""
+    spreading = {weigher: multiplier * SPREADS[weigher.name] for weigher, multiplier in votes.items()}
+    return [weigher for weigher, vote in spreading.items() if vote < 0] if sum(spreading.values()) >= 0 else []
+
+
+def _half_packing(place: str | Path, scope: str, votes: Mapping[Weigher, float], packers: list[Weigher]) -> Flaw:
+    spreaders = [weigher for weigher in votes if votes[weigher] and weigher not in packers]
+
+    def settings(weighers: list[Weigher], sign: int = 1) -> str:
+        return " and ".join(f"{weigher.multiplier_key} = {sign * votes[weigher]}" for weigher in weighers)
+
+    return Flaw(
+        "multipliers-outvoted",
+        place,
+        f"Packing by {settings(packers)}{scope} is up against spreading by {settings(spreaders)}.",
+        f"Weights add up, so {' and '.join(each.name for each in spreaders)} can outvote "
+        f"{' and '.join(each.name for each in packers)}, and servers still spread.",
+        f"To pack, also set {settings(spreaders, -1)}, or 0.",
+    )
+
+
+def failed_builds(survey: Survey) -> Iterator[Flaw]:
+    # At the scale of the other multipliers, a failed build is one vote among several.
+    hosts = [host for host, weight in _weighed(survey, "BuildFailureWeigher") if host.failed_builds and weight < -10]
+    if names := [host.name for host in hosts]:
+        yield Flaw(
+            "failed-builds",
+            ("hosts",),
+            f"The last build failed on {named('host', names)}: failed_builds is not 0.",
+            "BuildFailureWeigher outweighs every other weigher, so such a host is chosen last however empty it is, "
+            "until a build succeeds there.",
+            "Mend the cause, then boot a server on the host or restart its nova-compute to clear the count; "
+            "build_failure_weight_multiplier = 0 turns this off.",
+            names,
+        )
+
+
+def hypervisor_versions(survey: Survey) -> Iterator[Flaw]:
+    by_version = defaultdict(list)
+    weighed = [each for each in _weighed(survey, "HypervisorVersionWeigher") if each[0].profile.hypervisor_version]
+    for host, _ in weighed:
+        by_version[host.profile.hypervisor_version].append(host.name)
+    if len(by_version) > 1:
+        versions = [f"{version} on {listed(by_version[version])}" for version in sorted(by_version, reverse=True)]
+        yield Flaw(
+            "hypervisor-versions",
+            ("hosts",),
+            f"The hosts differ in hypervisor_version: {some(versions)}.",
+            f"HypervisorVersionWeigher favours the {'newest' if weighed[0][1] > 0 else 'oldest'} with its whole "
+            "multiplier, however small the difference, so those hosts fill first.",
+            "Bring the hosts to one version, or set [filter_scheduler] hypervisor_version_weight_multiplier = 0.",
+        )
+
+
+def overcommit(survey: Survey) -> Iterator[Flaw]:
+    free = {host.name: host.free_ram_mb for host, _ in _weighed(survey, "RAMWeigher") if host.free_ram_mb <= 0}
+    if len(set(free.values())) > 1:
+        yield Flaw(
+            "overcommit-blind",
+            ("hosts",),
+            f"Memory is overcommitted on {named('host', list(free))}, with {min(free.values())} to "
+            f"{max(free.values())} MB free.",
+            "RAMWeigher counts free memory below zero as zero, so these hosts tie and the fullest may be chosen.",
+            "Let CPUWeigher or NumInstancesWeigher rank them through their multipliers, or lower ram_allocation_ratio.",
+            list(free),
+        )
+
+
+def _weighed(survey: Survey, name: str) -> list[tuple[HostState, float]]:
+    """The working hosts for which this weigher counts, with its multiplier."""
+    weigher = next((each for each in survey.plugins.weighers if each.name == name), None)
+    multipliers = [
+        weigher.multiplier(profile) if weigher and not (profile.disabled or profile.down) else 0
+        for profile in survey.cloud.profiles
+    ]
+    return [(host, weight) for host in survey.cloud.hosts if (weight := multipliers[host.profile.index])]
