@@ -17,7 +17,7 @@ from scheduler.orchestration.resource import Resource, Site
 from scheduler.orchestration.template import Definition, Template
 from scheduler.orchestration.values import Unknown, Value
 
-MAX_RESOURCES = 200_000
+MAX_RESOURCES = 500_000
 
 
 def check_resource_count(count: int) -> None:

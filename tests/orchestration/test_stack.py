@@ -119,7 +119,7 @@ def test_groups_that_multiply_past_the_limit_are_refused(expand):
     resource = {"type": NONE}
     for _ in range(3):
         resource = {"type": "OS::Heat::ResourceGroup", "properties": {"count": 1000, "resource_def": resource}}
-    with pytest.raises(BadInput, match="limit of 200,000 resources"):
+    with pytest.raises(BadInput, match="limit of 500,000 resources"):
         expand(resources={"g": resource})
 
 
