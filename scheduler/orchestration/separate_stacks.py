@@ -1,8 +1,9 @@
 """Resources that make a stack from the template that one of their properties names."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from scheduler.errors import CannotTell
 from scheduler.orchestration.conversions import to_text
@@ -73,7 +74,7 @@ class HeatStack(SeparateStack):
 
 class CloudFormationStack(SeparateStack):
     parameters_property = "Parameters"
-    property_names = ("Parameters", "TemplateURL", "TimeoutInMinutes")
+    property_names: ClassVar[Collection[str] | None] = ("Parameters", "TemplateURL", "TimeoutInMinutes")
 
     def file(self, properties: Properties) -> TemplateFile:
         return TemplateFile(properties.require_public("TemplateURL", to_text), properties.location / "TemplateURL")

@@ -1,7 +1,8 @@
 """OS::Nova::ServerGroup."""
 
+from collections.abc import Collection
 from functools import partial
-from typing import get_args
+from typing import ClassVar, get_args
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ _to_policy = partial(one_of, "policy", known=get_args(catalog.Policy))
 
 
 class ServerGroup(RecordResource[catalog.ServerGroup]):
-    property_names = ("name", "policies", "rules")
+    property_names: ClassVar[Collection[str] | None] = ("name", "policies", "rules")
 
     def specify(self, properties: Properties) -> catalog.ServerGroup:
         policies = properties.get("policies", lambda value: list(map(_to_policy, to_list(value))))
