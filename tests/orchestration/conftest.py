@@ -1,6 +1,9 @@
+import json
+
 import pytest
 import yaml
 
+from scheduler import plan
 from scheduler.orchestration import StackOptions, create_stack, plan_stack
 from scheduler.sources.document import Document
 
@@ -38,3 +41,25 @@ def evaluate(expand):
         return expand(outputs={"it": {"value": value}}, **sections).outputs["it"]
 
     return evaluate
+
+
+@pytest.fixture
+def ros(write):
+    """Write a ROS template from its sections, each YAML text in flow style or data, and return the path."""
+
+    def ros(name="stack.yaml", **sections):
+        lines = [f"{key}: {text if isinstance(text, str) else json.dumps(text)}" for key, text in sections.items()]
+        return write(name, "\n".join(["ROSTemplateFormatVersion: 2015-09-01", *lines]))
+
+    return ros
+
+
+@pytest.fixture
+def ros_value(ros):
+    """The value of a ROS expression, as an output shows it."""
+
+    def ros_value(expression, given=None, **sections):
+        path = ros(Outputs=f"{{it: {{Value: {expression}}}}}", **sections)
+        return plan(path, parameters=given or {}).outputs["it"]
+
+    return ros_value

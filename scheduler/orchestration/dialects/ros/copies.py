@@ -12,6 +12,9 @@ from scheduler.orchestration.properties import cannot_tell
 from scheduler.orchestration.values import Unknown, Value, reveal
 
 COPY_NAME = re.compile(r"(.+)\[(0|[1-9][0-9]{0,17})\]", re.DOTALL)
+_APART_FROM_SERVERS = re.compile(
+    r"DATASOURCE::|ALIYUN::(?!(CS|EHPC|EMR|ESS)::|ROS::Stack|ECS::\w*(Dedicated|Deployment|Instance|Launch|Provision))"
+)
 
 Targets = str | list[str] | None
 """A resource without a Count, the copies of one that has it, or None if its condition is false."""
@@ -20,18 +23,19 @@ Targets = str | list[str] | None
 @dataclass(frozen=True, eq=False)
 class Declaration:
     name: str
+    type: str
     location: Location
     condition: Expression | None
     count: Expression | None
 
     def size(self, scope: Scope) -> int | None:
         """How many resources this makes, or None if its condition is false."""
-        if self.condition and not self._settle(self.condition, scope, "Condition"):
+        if not self._is_wanted(scope):
             return None
         if self.count is None:
             return 1
         with self.location / "Count":
-            return _to_whole_number(self._settle(self.count, scope, "Count"))
+            return _to_whole_number(reveal(value_of(self.count, scope)))
 
     def targets(self, scope: Scope) -> Targets:
         """Call this only after `size` was found to be within the limits."""
@@ -44,14 +48,18 @@ class Declaration:
         targets: Targets = scope.memo[self]
         return targets
 
-    def _settle(self, expression: Expression, scope: Scope, key: str) -> Value:
-        value = reveal(value_of(expression, scope))
-        if isinstance(value, Unknown):
-            raise (self.location / key).blame(cannot_tell(value))
-        return value
+    def _is_wanted(self, scope: Scope) -> bool:
+        holds = self.condition is None or self.condition.evaluate(scope)
+        if isinstance(holds, Unknown):
+            if not _APART_FROM_SERVERS.match(self.type):
+                raise (self.location / "Condition").blame(cannot_tell(holds))
+            (self.location / "Condition").warn(f"this depends on {holds.what}; the resource is taken to be created")
+        return bool(holds)
 
 
 def _to_whole_number(value: Value) -> int:
+    if isinstance(value, Unknown):
+        raise cannot_tell(value)
     if isinstance(value, bool) or isinstance(to_number(value), float):
         raise BadInput("a count must be a whole number")
     return to_count(value)

@@ -7,6 +7,7 @@ from scheduler.conf.config import Config
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import to_texts
 from scheduler.orchestration.dialects.ros.copies import Declaration, as_list, find_targets
+from scheduler.orchestration.dialects.ros.lookups import REGION
 from scheduler.orchestration.expressions import Edge, Expression, Scope, value_of
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.stack import check_resource_count
@@ -38,6 +39,7 @@ class Expansion:
     copy_of: Callable[[str, int | None], Copy]
 
     def __call__(self, scope: Scope, config: Config) -> dict[str, Definition]:
+        scope.memo[REGION] = config.get("ros", "region")
         self._check_limits(scope, config)
         for assertion in self.assertions:
             if assertion.holds.evaluate(scope) is False:  # one that is unknown is taken to hold

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.conversions import expect, to_mapping, unknown_name
+from scheduler.orchestration.conversions import expect, to_mapping, to_text, unknown_name
 from scheduler.orchestration.dialects.hot.parser import Parser
 from scheduler.orchestration.dialects.ros.copies import COPY_NAME, Declaration
 from scheduler.orchestration.dialects.ros.nodes import Arguments, Reading, Remembered
@@ -18,12 +19,13 @@ from scheduler.orchestration.values import Unknown, Value, derive
 
 DATA_SOURCE = "DATASOURCE::"
 INDEX = "ALIYUN::Index"
+REGION = "ALIYUN::Region"
 
 _NOTHING = Constant(None)
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
 _PSEUDO_PARAMETERS: dict[str, Callable[[Scope, Value], Value]] = {
     "ALIYUN::AccountId": lambda scope, _: Unknown("the id of the account"),
-    "ALIYUN::Region": lambda scope, _: Unknown("the name of the region"),
+    REGION: lambda scope, _: scope.memo[REGION] or Unknown("the region, which [ros] region can name"),
     "ALIYUN::ResourceGroupId": lambda scope, _: Unknown("the id of the resource group"),
     "ALIYUN::StackId": lambda scope, _: Unknown(f"the id of {scope.name}"),
     "ALIYUN::StackName": lambda scope, _: scope.name,
@@ -83,40 +85,28 @@ class Lookups:
         text = parser.parse(parts[0], location / 0)
         variables = parser.parse(parts[1] if len(parts) == 2 else None, location / 1)
 
-        def interpolate(known: list[Value]) -> Expression:
-            given = {name: Constant(value) for name, value in to_mapping(known[1]).items()}
-            return self._interpolate(parser, known[0], given, location)
+        if isinstance(text, Constant) and isinstance(variables, Constant | MappingOf):
+            given = variables.items if isinstance(variables, MappingOf) else _constants(variables.value)
+            return _interpolate(text.value, given, partial(self._placeholder, parser, location), location)
 
-        if isinstance(text, Constant) and isinstance(variables, MappingOf):
-            return self._interpolate(parser, text.value, variables.items, location)
-        if isinstance(text, Constant) and isinstance(variables, Constant):
-            return interpolate([text.value, variables.value])
-        return Call(
-            lambda scope, both: derive(lambda known: interpolate(known).evaluate(scope), both, levels=1),
-            Arguments([text, variables]),
-            location,
-        )
+        def look_up_late(name: str) -> Expression:
+            """No edge could be drawn for a name in text that was not there to read."""
+            is_plain = name in self._plain_names(parser)
+            return self.ref(parser, name, location) if is_plain else Constant(Unknown("a name in computed text"))
 
-    def _interpolate(self, parser: Parser, text: Value, given: Mapping[str, Expression], at: Location) -> Expression:
-        def fill(placeholder: str) -> Expression:
-            name = placeholder.strip()
-            if name.startswith("!"):
-                return Constant(f"${{{name[1:]}}}")
-            if name in given:
-                return given[name]
-            if name in self._plain_names(parser) or self._is_resource(name):
-                return self.ref(parser, name, at)
-            owner = split_attribute(name)[0]
-            if self._is_resource(owner) or self._is_data_source(owner, in_locals=True):
-                return self.get_att(parser, name, at)
-            return self._stray_placeholder(parser, name, at)
+        def interpolate_late(scope: Scope, known: list[Value]) -> Value:
+            return _interpolate(known[0], _constants(known[1]), look_up_late, location).evaluate(scope)
 
-        pieces = _PLACEHOLDER.split(expect(text, str))
-        parts = [fill(piece) if position % 2 else Constant(piece) for position, piece in enumerate(pieces)]
-        return Call(lambda scope, values: derive(concatenate, values), Arguments(parts), at)
+        both = Arguments([text, variables])
+        return Call(lambda scope, values: derive(partial(interpolate_late, scope), values, levels=1), both, location)
 
-    def _stray_placeholder(self, parser: Parser, name: str, location: Location) -> Expression:
-        """Mostly a shell variable in a script, which has no bearing on the answer."""
+    def _placeholder(self, parser: Parser, location: Location, name: str) -> Expression:
+        if name in self._plain_names(parser) or self._is_resource(name):
+            return self.ref(parser, name, location)
+        owner = split_attribute(name)[0]
+        if self._is_resource(owner) or self._is_data_source(owner, in_locals=True):
+            return self.get_att(parser, name, location)
+        # Mostly a shell variable in a script, which has no bearing on the answer.
         fault = Invalid(self._unknown(parser, name).cause, location)
         location.warn(f"{fault.cause} (write ${{!NAME}} for plain text)")
         return Call(lambda scope, _: fault.evaluate(scope), _NOTHING, location)
@@ -154,6 +144,21 @@ class Lookups:
 
     def _unknown(self, parser: Parser, name: str) -> BadInput:
         return unknown_name("parameter or resource", name, [*self._plain_names(parser), *self._names.types])
+
+
+def _constants(values: Value) -> dict[str, Expression]:
+    return {name: Constant(value) for name, value in to_mapping(values).items()}
+
+
+def _interpolate(
+    text: Value, given: Mapping[str, Expression], look_up: Callable[[str], Expression], location: Location
+) -> Expression:
+    def fill(name: str) -> Expression:
+        return Constant(f"${{{name[1:]}}}") if name.startswith("!") else given.get(name) or look_up(name)
+
+    pieces = _PLACEHOLDER.split(to_text(text))
+    parts = [fill(piece.strip()) if position % 2 else Constant(piece) for position, piece in enumerate(pieces)]
+    return Call(lambda scope, values: derive(concatenate, values), Arguments(parts), location)
 
 
 def describe_data_source(name: str, type_name: str) -> str:

@@ -103,7 +103,7 @@ class Remembered(Expression):
         key = self, "edges"
         if key not in scope.memo:
             scope.memo[key] = dict(self.inner.edges(scope))
-        return iter(scope.memo[key].items())
+        yield from scope.memo[key].items()
 
 
 class Checked(Expression):

@@ -23,22 +23,24 @@ _CONSTRAINTS_BY_TYPE = {
 
 def parse_parameter(name: str, written: Value, location: Location) -> Parameter:
     fields = location.mapping(written)
-    kind = fields.get("Type")
+    kind, default = fields.get("Type"), fields.get("Default")
     if kind in _STORED_TYPES:
         stored = ParameterType(lambda _: Unknown(f"the parameter {name}, whose value is stored in OOS"), "")
         parameter = Parameter(name, stored, location / "Default")
     else:
         keys = ("Type", "NoEcho", *_CONSTRAINTS_BY_TYPE.get(str(kind), ()))
-        shared = {key: fields[key] for key in keys if fields.get(key) not in (None, "")}
+        shared = {key: fields[key] for key in keys if fields.get(key) not in (None, "", [])}
+        if isinstance(allowed := shared.get("AllowedValues"), list):
+            shared["AllowedValues"] = [value for value in allowed if kind == "String" or not is_unset(value)]
         if sounds_secret(name) or str(fields.get("AssociationProperty")).endswith("Password"):
             shared["NoEcho"] = True
         shared["ConstraintDescription"] = in_english(fields.get("ConstraintDescription"))
         parameter = cfn.parse_parameter(name, shared, location)
     return replace(
         parameter,
-        default=fields.get("Default"),
+        default=str(default) if kind == "CommaDelimitedList" and isinstance(default, int | float) else default,
         constraints=[*parameter.constraints, *_own_constraints(fields, location)],
-        is_optional="Default" in fields and is_unset(fields["Default"]),
+        is_optional="Default" in fields and is_unset(default),
     )
 
 

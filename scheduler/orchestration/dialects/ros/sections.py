@@ -71,19 +71,20 @@ def parse(top: Location, content: Value, template_dir: Path | None, size_in_byte
         types={name: each["Type"] for name, each in fields.items()},
     )
     common = functions_of(mappings)
-    early = common | lookup_functions(Lookups(names, before_resources=True))
-    in_conditions = early | {"Condition": parse_condition}
-    in_counts = early | {"Fn::Sub": refused("this function cannot be used in a Count")}
-    parser = Parser(in_counts, in_conditions, parameters, conditions, resources, template_dir)
 
     @cache
     def parser_for(index: int | None) -> Parser:
-        return replace(parser, functions=common | lookup_functions(Lookups(names, index)))
+        in_values = common | lookup_functions(Lookups(names, index))
+        early = common | lookup_functions(Lookups(names, index, before_resources=True))
+        return Parser(
+            in_values, early | {"Condition": parse_condition}, parameters, conditions, resources, template_dir
+        )
 
     @cache  # with its index as a constant, most of a copy is computed here, once for all the stacks of a template
     def copy_of(name: str, index: int | None) -> Copy:
         return _copy(parser_for(index), fields[name], top / "Resources" / name, bodies.get(name))
 
+    parser = parser_for(None)
     bodies = dict(_inline_templates(fields, top / "Resources", template_dir))
     names.declarations.update(
         {name: _declaration(parser, name, each, top / "Resources" / name) for name, each in fields.items()}
@@ -97,9 +98,7 @@ def parse(top: Location, content: Value, template_dir: Path | None, size_in_byte
         conditions={
             name: parse_condition(parser, body, top / "Conditions" / name) for name, body in conditions.items()
         },
-        outputs={
-            name: cfn.parse_output(parser_for(None), body, top / "Outputs" / name) for name, body in outputs.items()
-        },
+        outputs={name: cfn.parse_output(parser, body, top / "Outputs" / name) for name, body in outputs.items()},
         spell=str.capitalize,
         expand=Expansion(top, size_in_bytes, depth, assertions, names.declarations, copy_of),
     )
@@ -149,11 +148,13 @@ def _resource_fields(written: Value, location: Location) -> Fields:
 
 def _declaration(parser: Parser, name: str, fields: Fields, location: Location) -> Declaration:
     condition, count = fields.get("Condition"), fields.get("Count")
+    in_counts = {**parser.condition_functions, "Fn::Sub": refused("this function cannot be used in a Count")}
     return Declaration(
         name,
+        fields["Type"],
         location,
         condition=None if condition in (None, "") else parse_condition(parser, condition, location / "Condition"),
-        count=None if count is None else parser.parse(count, location / "Count"),
+        count=None if count is None else replace(parser, functions=in_counts).parse(count, location / "Count"),
     )
 
 

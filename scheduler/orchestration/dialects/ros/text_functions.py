@@ -46,9 +46,9 @@ def encode_base64(text: Value) -> str:
 
 def decode_base64(text: Value) -> str:
     try:
-        return base64.b64decode(as_text(text)).decode()
+        return base64.b64decode(as_text(text)).decode(errors="replace")
     except ValueError:
-        raise BadInput("expected UTF-8 text in Base64") from None
+        raise BadInput("expected Base64") from None
 
 
 def compile_pattern(pattern: Value) -> re.Pattern[str]:

@@ -50,6 +50,8 @@ class Fleet(Resource):
             return
         if run.scheduler:
             started = self.start(run.scheduler, requests, missing)
+            if shortfall := len(missing) - len(started):
+                properties.location.warn(f"{shortfall} of {len(names)} servers do not fit, which MinAmount allows")
         else:
             flavor = launch.flavors(run.options.default_flavor)[0]
             started = [Decision(name, flavor, None) for name in missing]

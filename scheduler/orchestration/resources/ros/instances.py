@@ -57,10 +57,7 @@ class InstanceGroup(Instance):
             self.check_size(size)
         if size < (fewest or 1):
             location.warn(f"ROS may refuse a MaxAmount below {'MinAmount' if fewest else 1}")
-        names = _number(properties.label("InstanceName") or "", size) or [
-            f"{properties.label('InstanceName') or self.site.path}{f'-{number}' * (size > 1)}"
-            for number in range(1, size + 1)
-        ]
+        names = _server_names(properties.label("InstanceName"), self.site.path, size)
         return Order(self.launch(properties), names, min(fewest or size, size))
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
@@ -70,13 +67,12 @@ class InstanceGroup(Instance):
         return select([value] * len(self.decisions()), path)
 
 
-def _number(pattern: str, size: int) -> list[str]:
-    """ECS turns `web-[8,2]` into `web-08`, `web-09` and so on."""
-    found = _SEQUENCE.search(pattern)
-    if not found:
-        return []
-    first, digits = int(found[1] or 0), int(found[2] or 6)
-    return [f"{pattern[: found.start()]}{first + step:0{digits}}{pattern[found.end() :]}" for step in range(size)]
+def _server_names(given: str | None, path: str, size: int) -> list[str]:
+    """ECS turns `web-[8,2]` into `web-08`, `web-09` and so on. Other names are numbered as by Nova."""
+    if given and (found := _SEQUENCE.search(given)):
+        first, digits = int(found[1] or 0), int(found[2] or 6)
+        return [f"{given[: found.start()]}{first + step:0{digits}}{given[found.end() :]}" for step in range(size)]
+    return [given or path] if size == 1 else [f"{given or path}-{number}" for number in range(1, size + 1)]
 
 
 def settings_of_instance(properties: Properties, name: str) -> list[Properties]:
