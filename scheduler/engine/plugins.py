@@ -81,6 +81,8 @@ class Finder:
                 offers.append(available[name])
             elif fault := self._unavailable(name, available):
                 self._config.reject(fault)
+            if "\n" in name:
+                break  # the rest may be another option's line
         return offers
 
     def _unavailable(self, name: str, available: dict[str, Offer]) -> Fault | None:
@@ -114,6 +116,7 @@ class Finder:
                 offers += known[path]
             elif len(path.split()) > 1:
                 self._config.reject(_run_on("plugin-unknown", path, where))
+                break
             elif path.startswith("nova.") or "." not in path:
                 spelt_out = [f"write it as {full}" for full in known if full.endswith(f".{path}")]
                 remedy = spelt_out[0] if spelt_out else did_you_mean(path, known).removeprefix("; ") or "remove it"

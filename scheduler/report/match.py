@@ -19,6 +19,8 @@ def show_match(page: "Page", answer: Match) -> None:
         page.heading(f"On an aggregate, the value is split at commas and each piece is tested alone: {pieces}.", "")
         page.say(f"So there it {VERDICTS[answer.as_aggregate]} {answer.requirement!r}.")
     for tip in answer.advice:
-        page.heading(f"Take care: {tip.message}", "yellow")
+        page.heading(f"Take care: {tip.reading}.", "yellow")
         if tip.instead:
             page.say(f"You may have meant {tip.instead!r}.")
+        if tip.besides:
+            page.say(tip.besides)

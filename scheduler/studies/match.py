@@ -15,8 +15,9 @@ ORDERS = {"s<": "sort before", "s<=": "equal or sort before", "s>": "sort after"
 
 class Tip(Struct):
     code: str
-    message: str
+    reading: str
     instead: str | None
+    besides: str
 
 
 class Match(Struct):
@@ -49,10 +50,7 @@ def match(value: str, requirement: str) -> Match:
         result == "match",
         pieces if "," in value else {},
         next(each for each in by_precedence if each in pieces.values()),
-        [
-            Tip(each.code, f"{each.reading}. {each.besides}".strip(), each.instead)
-            for each in advise(requirement, list(pieces))
-        ],
+        [Tip(*advice) for advice in advise(requirement, list(pieces))],
     )
 
 

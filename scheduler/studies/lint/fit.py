@@ -9,6 +9,7 @@ from scheduler.model.catalog import Flavor, Image
 from scheduler.studies.lint.configuration import alias_fault
 from scheduler.studies.lint.findings import Flaw, named, sentence, some
 from scheduler.studies.lint.survey import Answer, Survey
+from scheduler.studies.spec_advice import LACKING_THE_KEY
 
 ALIAS_KEY = "pci_passthrough:alias"
 MAX_CAUSES = 3
@@ -63,7 +64,8 @@ def _trouble(survey: Survey, noun: str, attempts: Callable[[bool], Iterable[Answ
     causes = [(stage, kinds, survey.causes(stage, kinds)) for stage, kinds in answer.removals]
     # Later stages first: they stop the hosts that came nearest.
     cause = "; ".join(
-        f"{stage.name} stops {named('host', survey.hosts_of(kinds))}: {', or '.join(c.message for c in found[:2])}"
+        f"{stage.name} stops {named('host', survey.hosts_of(kinds))}: {found[0].message}"
+        + (", among other causes" if found[1:] else "")
         for stage, kinds, found in causes[: -MAX_CAUSES - 1 : -1]
     )
     if may_fit(True):
@@ -71,6 +73,8 @@ def _trouble(survey: Survey, noun: str, attempts: Callable[[bool], Iterable[Answ
     remedy = REMEDIES.get(causes[-1][2][0].code, f"Change the {noun} or those hosts; `dryfit why` tries out fixes.")
     if "image_metadata_prefilter" in cause:
         remedy = "The pre-filter turns an image's buses and models into required traits: change or unset the property."
+    elif "='s!= " in cause:
+        remedy = LACKING_THE_KEY
     return Trouble(f"{noun}-fits-nowhere", cause, remedy)
 
 
@@ -81,15 +85,16 @@ def _merged(survey: Survey, noun: str, found: Sequence[tuple[Flavor | Image, Tro
             by_trouble[trouble].append(item)
     for (code, cause, remedy), items in by_trouble.items():
         names = [item.name for item in items]
-        subject = named(noun, names)
+        subject, pairs = named(noun, names), _settings(items[0])
+        if len(items) == 1 and pairs and not any(pair in cause for pair in pairs):
+            subject += f" ({some(pairs)})"
         if code == "needs-volume":
             problem, effect = f"No host can run {subject} on its own disks", "Only a boot from a volume succeeds."
         elif code.endswith("fits-nowhere"):
             problem, effect = f"No host can ever run {subject}, even when empty", "Every request gets 'No valid host'."
         else:
             problem, effect = f"No request for {subject} is accepted", "It cannot be started on any host."
-        typed = f" The {noun} has {some(pairs)}." if len(items) == 1 and (pairs := _settings(items[0])) else ""
-        yield Flaw(code, survey.path_of(items[0]), f"{problem}. {sentence(cause)}{typed}", effect, remedy, names)
+        yield Flaw(code, survey.path_of(items[0]), f"{problem}. {sentence(cause)}", effect, remedy, names)
 
 
 def _settings(item: Flavor | Image) -> list[str]:

@@ -129,7 +129,9 @@ def scarce_hosts(survey: Survey) -> Iterator[Flaw]:
     plain = [
         flavor
         for flavor in survey.cloud.flavors
-        if (survey.ask(flavor).kinds & exposed).any() and (survey.ask(flavor).kinds & ~scarce).any()
+        if flavor.name not in survey.blamed
+        and (survey.ask(flavor).kinds & exposed).any()
+        and (survey.ask(flavor).kinds & ~scarce).any()
     ]
     if names := [flavor.name for flavor in plain]:
         reached = exposed & np.any([survey.ask(flavor).kinds for flavor in plain], axis=0)

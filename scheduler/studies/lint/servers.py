@@ -76,7 +76,8 @@ def misplaced(survey: Survey) -> Iterator[Flaw]:
         yield Flaw(
             "server-misplaced",
             _path_of(survey, pairs[0][0]),
-            f"Today {stage} would turn {named('running server', names)} away from the present host. {' '.join(causes)}",
+            f"Today {stage} would not accept the present host of {named('running server', names)}, even if it were "
+            f"empty. {' '.join(causes)}",
             "Such a server keeps running outside the rule, and a resize or a migration must find it another host.",
             "Migrate it to a host that qualifies, or change the rule back.",
             names,

@@ -41,7 +41,7 @@ def _newly_read(old: Config, new: Config) -> Iterator[Flaw]:
             yield Flaw(
                 "upgrade-option-read",
                 line.where,
-                f"{line.name} = {new.get(*option)} is read, which Nova {old.release.number} ignores.",
+                f"Nova reads {line.name}, which release {old.release.number} ignores.",
                 "It takes effect with the upgrade.",
                 "Check that you still want it.",
             )

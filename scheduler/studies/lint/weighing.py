@@ -13,6 +13,7 @@ from scheduler.studies.lint.survey import Survey
 
 # The sign of the multiplier with which each of these spreads servers.
 SPREADS = {"RAMWeigher": 1, "CPUWeigher": 1, "DiskWeigher": 1, "NumInstancesWeigher": -1}
+DECISIVE = 10  # a smaller multiplier is one vote among several
 
 
 def outvoted_options(config: Config, plugins: Plugins) -> Iterator[Flaw]:
@@ -55,13 +56,14 @@ def _half_packing(place: str | Path, scope: str, votes: Mapping[Weigher, float],
         f"Packing by {settings(packers)}{scope} is up against spreading by {settings(spreaders)}.",
         f"Weights add up, so {' and '.join(each.name for each in spreaders)} can outvote "
         f"{' and '.join(each.name for each in packers)}, and servers still spread.",
-        f"To pack, also set {settings(spreaders, -1)}, or 0.",
+        f"To pack, also set {settings(spreaders, -1)}; or set them to 0.",
     )
 
 
 def failed_builds(survey: Survey) -> Iterator[Flaw]:
-    # At the scale of the other multipliers, a failed build is one vote among several.
-    hosts = [host for host, weight in _weighed(survey, "BuildFailureWeigher") if host.failed_builds and weight < -10]
+    hosts = [
+        host for host, weight in _weighed(survey, "BuildFailureWeigher") if host.failed_builds and weight < -DECISIVE
+    ]
     if names := [host.name for host in hosts]:
         yield Flaw(
             "failed-builds",
