@@ -31,6 +31,8 @@ cpu_allocation_ratio = 2.0
 reserved_host_memory_mb = 2048
 [api]
 auth_strategy = keystone
+[cinder]
+region = one
 [conductor]
 workers = 5
 [compute]

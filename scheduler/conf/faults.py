@@ -16,7 +16,8 @@ Known = Mapping[str, Set[str]]  # options by group
 HOMES = {opt.dest: group for group, opts in OPTIONS.items() for opt in opts} | {
     name: group for group, names in WITHOUT_EFFECT.items() for name in names
 }
-COMMON_WORDS = {"alias", "max_attempts", "release", "required", "weight_multiplier", "weight_setting", "workers"}
+# Names that other sections may well have for options of their own.
+COMMON_WORDS = {"max_attempts", "weight_multiplier", "weight_setting", *(name for name in HOMES if "_" not in name)}
 STILL_HONOURED = {("DEFAULT", "pci_alias")}
 RENAMED = {
     "scheduler_available_filters": "available_filters",
