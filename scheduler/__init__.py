@@ -10,9 +10,20 @@ from typing import TYPE_CHECKING, Any
 from scheduler.errors import BadInput, CannotTell, DryfitError
 
 if TYPE_CHECKING:
-    from scheduler.api import Decision, Placed, Plan, Twin, list_plugins, plan
+    from scheduler.api import Decision, Placed, Plan, Twin, lint, list_plugins, plan
 
-__all__ = ["BadInput", "CannotTell", "Decision", "DryfitError", "Placed", "Plan", "Twin", "list_plugins", "plan"]
+__all__ = [
+    "BadInput",
+    "CannotTell",
+    "Decision",
+    "DryfitError",
+    "Placed",
+    "Plan",
+    "Twin",
+    "lint",
+    "list_plugins",
+    "plan",
+]
 
 if not TYPE_CHECKING:
 
