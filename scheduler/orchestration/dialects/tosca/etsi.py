@@ -1,6 +1,6 @@
 """The servers of an ETSI NFV descriptor (SOL 001), whose types do not derive from `Compute`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from scheduler.orchestration.conversions import to_list, to_mapping, to_text
 from scheduler.orchestration.dialects.tosca import library
@@ -25,18 +25,19 @@ def _total_storage(disks: Value) -> int:
 
 
 # Each setting's place in the capability `virtual_compute`. The flavor's is Tacker's convention.
-_SIZES = {
-    "num_cpus": (to_whole_number, "virtual_cpu", "num_virtual_cpu"),
-    "mem_size": (library.to_bytes, "virtual_memory", "virtual_mem_size"),
+_SIZES: dict[str, tuple[Callable[[Value], Value], str]] = {
+    "num_cpus": (to_whole_number, "virtual_cpu.num_virtual_cpu"),
+    "mem_size": (library.to_bytes, "virtual_memory.virtual_mem_size"),
     "disk_size": (_total_storage, "virtual_local_storage"),
-    "flavor": (to_text, "requested_additional_capabilities", "properties", "requested_additional_capability_name"),
+    "flavor": (to_text, "requested_additional_capabilities.properties.requested_additional_capability_name"),
 }
 
 
 def vdu_settings(node: Node, nodes: Mapping[str, Node], functions: Functions) -> Settings:
     settings: Settings = {}
     if compute := node.capability("virtual_compute"):
-        for name, (convert, first, *path) in _SIZES.items():
+        for name, (convert, place) in _SIZES.items():
+            first, *path = place.split(".")
             settings[name] = functions.needed(compute.get(first), convert, node, *path)
     volumes = node.targets("virtual_storage", nodes)
     if not node.get("sw_image_data") and any(volume.get("sw_image_data") for volume in volumes):

@@ -67,7 +67,8 @@ class Functions:
 
     def parse(self, written: Written, node: Node | None = None, *, in_output: bool = False) -> Expression:
         """`node` is what SELF means."""
-        table = _SELF_CONTAINED | {
+        table: dict[str, Builder] = {
+            **_SELF_CONTAINED,
             "get_input": self._get_input,
             "get_property": partial(self._get_property, node),
             "get_attribute": partial(self._get_attribute, node),
@@ -129,11 +130,17 @@ class Functions:
             yield node
 
     def _copy_property(self, node: Node, path: list[Value], parser: Parser, location: Location) -> Expression | None:
-        for owner, entity, (name, *keys) in self._holders(node, path):
-            if isinstance(name, str) and (name in entity.schemas or name in entity.properties):
-                value = self._copy(entity.get(name), owner, f"{owner.name}.{name}", location)
-                return Call(lambda scope, pair: select(*pair), ListOf([value, parser.parse(keys, location)]), location)
-        return None
+        matches = [
+            (entity.get(name), owner, name, keys)
+            for owner, entity, (name, *keys) in self._holders(node, path)
+            if isinstance(name, str) and (name in entity.schemas or name in entity.properties)
+        ]
+        if not matches:
+            return None
+        # A capability and a requirement may share a name, as `host` does. The one with a value is meant.
+        written, owner, name, keys = max(matches, key=lambda match: bool(match[0]))
+        value = self._copy(written, owner, f"{owner.name}.{name}", location)
+        return Call(lambda scope, pair: select(*pair), ListOf([value, parser.parse(keys, location)]), location)
 
     def _holders(self, node: Node, path: list[Value]) -> Iterator[tuple[Node, Entity, list[Value]]]:
         """Where a path may lead: into the node, one of its capabilities, or a node that it requires."""

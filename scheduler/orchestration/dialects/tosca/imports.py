@@ -65,19 +65,18 @@ def _parse_import(entry: Written, repositories: dict[str, Written]) -> tuple[str
 
 def _open(reference: str, parent: Document, top: Document, template_dir: Path | None) -> Document:
     """Templates in use also write paths from a folder above, and leave shared types for the orchestrator to supply."""
-    faults = []
-    for beside, path in (
-        (parent, reference),
-        (top, reference),
-        (parent, reference.removeprefix(f"{parent.path.parent.name}/")),
-    ):
+    folder, _, name = reference.rpartition("/")
+    places, faults = [(parent, reference), (top, reference)], []
+    if parent.path.absolute().parent.as_posix().endswith(f"/{folder}"):
+        places.append((parent, name))
+    for beside, path in places:
         try:
             return _open_beside(beside, path, template_dir)
         except BadInput as error:
             if error.where:  # the file is there, but cannot be read
                 raise
             faults.append(error)
-    if template_dir and os.path.isfile(shared := template_dir / reference.rpartition("/")[2]):  # noqa: PTH113
+    if template_dir and os.path.isfile(shared := template_dir / name):  # noqa: PTH113
         return Document(shared)
     raise faults[0]
 
