@@ -112,22 +112,21 @@ def test_a_scaling_policy_wins_over_the_capability(tosca):
 
 
 @pytest.mark.parametrize(
-    ("type", "properties", "hosts", "refused"),
+    ("type", "properties", "groups", "hosts"),
     [
-        ("Placement", {}, 1, 0),
-        ("Placement", {"policy": "anti-affinity"}, 3, 1),
-        ("Placement", {"policy": "anti-affinity", "strict": False}, 3, 0),
-        ("my.AntiColocate", {}, 3, 1),
-        ("Placement", {"container_type": "region"}, 3, 0),
+        ("Placement", {}, ["affinity"], 1),
+        ("Placement", {"policy": "anti-affinity"}, ["anti-affinity"], 3),
+        ("Placement", {"policy": "anti-affinity", "strict": False}, ["soft-anti-affinity"], 3),
+        ("my.AntiColocate", {}, ["anti-affinity"], 3),
+        ("Placement", {"container_type": "region"}, [], 3),
     ],
 )
-def test_a_placement_policy_is_a_server_group(tosca, cloud, type, properties, hosts, refused):
+def test_a_placement_policy_is_a_server_group(tosca, cloud, type, properties, groups, hosts):
     types = "policy_types: {my.AntiColocate: {derived_from: tosca.policies.Placement}}"
-    nodes = {"rule": compute({"default_instances": 3}), "b": compute()}  # a node may share a policy's name
-    placed = [
-        each.host for each in cloud.place(tosca(nodes, types, policies=policy(type, list(nodes), **properties))).servers
-    ]
-    assert (len(set(placed) - {None}), placed.count(None)) == (hosts, refused)
+    nodes = {"rule": compute({"default_instances": 2}), "b": compute()}  # a node may share a policy's name
+    placed = cloud.place(tosca(nodes, types, policies=policy(type, list(nodes), **properties)))
+    assert [group.policy for group in cloud.cloud.server_groups] == groups
+    assert len({server.host for server in placed.servers}) == hosts
 
 
 def test_requirements_order_the_nodes_and_peers_may_need_each_other(tosca):
