@@ -15,7 +15,7 @@ class DifferentHostFilter(ColumnFilter[Servers]):
     once_per_request = True
 
     def wants(self, request: Request) -> Servers | None:
-        return request.hints.get("different_host")
+        return request.hints.get("different_host") or None
 
     def check(self, hosts: Candidates, servers: Servers) -> Checks:
         message = "runs a server of the hint different_host={servers}"
@@ -29,7 +29,7 @@ class SameHostFilter(ColumnFilter[Servers]):
     once_per_request = True
 
     def wants(self, request: Request) -> Servers | None:
-        return request.hints.get("same_host")
+        return request.hints.get("same_host") or None
 
     def check(self, hosts: Candidates, servers: Servers) -> Checks:
         message = "runs no server of the hint same_host={servers}"

@@ -1,4 +1,4 @@
-from scheduler.plugin import Checks, Profile, Reads, Request, StaticFilter, require
+from scheduler.plugin import Checks, Profile, Reads, Request, StaticFilter, image_properties, require
 
 Properties = tuple[tuple[str, str], ...]
 
@@ -22,6 +22,8 @@ class AggregateImagePropertiesIsolation(StaticFilter[Properties]):
         properties = [
             (key, value) for key, value in request.image_properties.items() if value not in ("False", "0", "")
         ]
+        if traits := image_properties.required_traits(request.image_properties):
+            properties.append(("traits_required", str(traits)))
         return tuple((key, value) for key, value in properties if key.startswith(prefix) and key.isidentifier()) or None
 
     def check(self, profile: Profile, properties: Properties) -> Checks:

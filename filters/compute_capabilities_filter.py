@@ -33,7 +33,8 @@ class ComputeCapabilitiesFilter(HostFilter[Specs]):
             if value is None and ":" not in spec and first not in ATTRIBUTES:
                 continue  # an unscoped spec binds only the hosts that report it
             for key in path:
-                value = value.get(key) if isinstance(value, dict) else None
+                # Nova holds the service in a mapping that is no dict, and so cannot look inside.
+                value = value.get(key) if isinstance(value, dict) and first != "service" else None
             if first == "cpu_info" and not path:
                 value = json.dumps(value)  # Nova holds it as JSON text
             try:

@@ -1,10 +1,29 @@
 """A host under the names of Nova's HostState, which flavors and hints may spell out."""
 
+import ipaddress
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from scheduler.plugin import CannotTell, HostState
+
+SERVICE_NOT_SIMULATED = (
+    "availability_zone created_at disabled_reason id last_seen_up report_count updated_at uuid version"
+)
+
+
+class PartlyKnown(dict[str, Any]):
+    """`unknown` says, for each key that Nova's would also have, why we cannot tell its value."""
+
+    def __init__(self, known: Mapping[str, Any], unknown: Mapping[str, str]) -> None:
+        super().__init__({key: value for key, value in known.items() if key not in unknown})
+        self._unknown = unknown
+
+    def __missing__(self, key: str) -> Any:
+        raise CannotTell(self._unknown[key]) if key in self._unknown else KeyError(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self or key in self._unknown else default
 
 
 def stats(host: HostState) -> dict[str, str]:
@@ -16,14 +35,25 @@ def stats(host: HostState) -> dict[str, str]:
             image = server.request.image
             counts[f"num_proj_{server.request.project}"] += 1
             counts[f"num_os_type_{image.properties.get('os_type') if image else None}"] += 1
-    return {key: str(count) for key, count in counts.items()}
+    unknown: dict[str, str] = {
+        key: f"the cloud file marks {key} as unknown" for key in host.profile.unknown if key in counts
+    }
+    return PartlyKnown({key: str(count) for key, count in counts.items()}, unknown)
+
+
+def service(host: HostState) -> dict[str, Any]:
+    known = {"host": host.name, "binary": "nova-compute", "topic": "compute"}
+    return PartlyKnown(
+        {**known, "disabled": host.profile.disabled, "forced_down": host.profile.down},
+        {key: f"the service's {key} is not simulated" for key in SERVICE_NOT_SIMULATED.split()},
+    )
 
 
 ATTRIBUTES: dict[str, Callable[[HostState], Any]] = {
     "host": lambda host: host.name,
     "nodename": lambda host: host.name,
     "hypervisor_hostname": lambda host: host.name,
-    "host_ip": lambda host: host.record.host_ip,
+    "host_ip": lambda host: host.record.host_ip and ipaddress.ip_address(host.record.host_ip),  # never equal to text
     "hypervisor_type": lambda host: host.profile.hypervisor_type,
     "hypervisor_version": lambda host: host.profile.hypervisor_version,
     "supported_instances": lambda host: [list(kind) for kind in host.profile.supported_instances],
@@ -42,7 +72,7 @@ ATTRIBUTES: dict[str, Callable[[HostState], Any]] = {
     "num_io_ops": lambda host: host.num_io_ops,
     "failed_builds": lambda host: host.failed_builds,
     "stats": stats,
-    "service": lambda host: {"host": host.name, "disabled": host.profile.disabled, "forced_down": host.profile.down},
+    "service": service,
 }
 NOT_SIMULATED = (
     "aggregates",

@@ -224,6 +224,9 @@ def test_a_server_that_cannot_be_fitted_clouds_only_questions_about_hardware(twi
         ("numa_nodes", PAGES, "NUMATopologyFilter", {}),
         ("pci_devices", DEVICE, "PciPassthroughFilter", {}),
         ("cpu_info", {"capabilities:cpu_info:vendor": "Intel"}, "ComputeCapabilitiesFilter", {}),
+        ("numa_nodes", {"resources:PCPU": "2"}, "AllHostsFilter", {}),
+        ("failed_builds", {"capabilities:stats:failed_builds": "== 0"}, "ComputeCapabilitiesFilter", {}),
+        ("failed_builds", {}, "JsonFilter", {"query": '["=", "$stats.failed_builds", "0"]'}),
         ("host_ip", {}, "SimpleCIDRAffinityFilter", {"build_near_host_ip": "192.0.2.1"}),
     ],
 )

@@ -38,6 +38,13 @@ def test_no_plugins_at_all(twin):
         ),
         ("weight_classes = RAMWeigher", BadInput, "write it as nova.scheduler.weights.ram.RAMWeigher"),
         ("weight_classes = acme.weights.Rack", CannotTell, "acme.weights.Rack"),
+        ("weight_classes = nova.scheduler.weights.rack.RackSpread", CannotTell, "not one of Nova's own"),
+        ("weight_classes = nova.scheduler.weights.ram.RamWeigher", BadInput, "did you mean .*RAMWeigher"),
+        (
+            "weight_classes = nova.scheduler.weights.num_instances.NumInstancesWeigher\n[dryfit]\nrelease = 27",
+            BadInput,
+            "Nova 27 would not start: it has no NumInstancesWeigher",
+        ),
     ],
 )
 def test_a_missing_plugin_is_named(twin, text, fault, message):

@@ -25,16 +25,16 @@ def _attribute(name: str, convert: Callable[[Any], Any] = lambda value: value) -
     return lambda source: convert(host_attributes.attribute(source.host, name))
 
 
-def _address(text: str | None) -> object:
-    if text is None:
+def _address(address: object) -> object:
+    if address is None:
         raise Gap("the cloud file gives no host_ip")
-    return netaddr.IPAddress(text)
+    return netaddr.IPAddress(str(address))
 
 
 def _metrics(source: HostInScene) -> objects.ObjectList:
     source.host.profile.need("metrics")
-    metrics = source.host.record.metrics.items()
-    return objects.ObjectList(objects.MonitorMetric(name=name, value=int(value)) for name, value in metrics)
+    record = source.host.record
+    return objects.ObjectList(objects.MonitorMetric(name=name, value=record.metric(name)) for name in record.metrics)
 
 
 class HostState(View):

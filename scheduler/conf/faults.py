@@ -96,7 +96,7 @@ def _unknown(line: Line, known: Known, all_known: bool) -> Iterator[Fault]:
     elif option in REMOVED.get(group, ()):
         yield Fault("option-removed", line.where, f"{ignores}, which it no longer has", "remove it")
     elif option in HOMES:
-        if is_complete or option not in COMMON_WORDS or (group, option) == ("DEFAULT", "max_attempts"):
+        if is_complete or option not in COMMON_WORDS or (group == "DEFAULT" and option in ("max_attempts", "release")):
             remedy = f"it belongs in [{HOMES[option]}]"
             yield Fault("option-wrong-section", line.where, f"{ignores}, which is in the wrong section", remedy)
     elif group in OPTIONS:

@@ -14,7 +14,7 @@ from scheduler.errors import CannotTell, Refusal
 from scheduler.model.allocation import Reach
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.hardware.aliases import InPlacement, as_provider
-from scheduler.model.names import is_standard_trait
+from scheduler.model.names import PCPU, is_standard_trait
 from scheduler.model.query import Query
 
 HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", "same_host", "different_host"})
@@ -54,6 +54,8 @@ class CandidateStages:
         yield from narrowing
         yield from parts.filter_stages(self._by_root, request)
         queries = self._accepted(queries, bool(narrowing))
+        if PCPU in dict(queries[0].demand) and any("numa_nodes" in profile.unknown for profile in cloud.profiles):
+            yield parts.stage(placement.UnknownDedicatedCpus, cloud)
 
         groups, demand = queries[0].groups, queries[0].demand
         if (

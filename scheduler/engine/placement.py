@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from scheduler.engine.pool import Pool
 from scheduler.engine.stages import ArrayStage, Cause, Failure, Failures, Stage
 from scheduler.engine.table import Table
+from scheduler.errors import CannotTell
 from scheduler.model.allocation import Found, Reach, Search
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState
+from scheduler.model.names import PCPU
 from scheduler.model.providers import Demand
 from scheduler.model.query import Query
 from scheduler.plugin import Checks, Reads, require
@@ -48,6 +50,26 @@ class IgnoredHost(_FixedStage):
 
     def checks(self, hosts: Candidates) -> Checks:
         yield require(self.fixed[hosts.indices], "own-host", "its own host, and allow_resize_to_same_host is off")
+
+
+class UnknownDedicatedCpus(Stage):
+    """PCPU comes from a host's NUMA nodes. Where those are unknown, only `resources` can give it."""
+
+    name = PLACEMENT
+    once_per_request = True
+    is_barrier = True
+
+    def __init__(self, cloud: Cloud) -> None:
+        records = (host.record for host in cloud.hosts)
+        self._hosts = np.array(["numa_nodes" in each.unknown and PCPU not in each.resources for each in records], bool)
+
+    def passes(self, pool: Pool, alive: Mask) -> Mask:
+        for host in pool.candidates(alive & self._hosts.take(pool.indices)):
+            raise CannotTell("the cloud file marks numa_nodes as unknown", f"the PCPU of {host.name}")
+        return alive
+
+    def causes(self, hosts: Candidates) -> list[Cause]:
+        return []
 
 
 class MaxUnit(_FixedStage):

@@ -1,6 +1,6 @@
 """The filters and weighers that a configuration enables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ from scheduler.conf.config import Config
 from scheduler.conf.faults import Fault
 from scheduler.conf.options import ALL_FILTERS, ALL_WEIGHERS
 from scheduler.engine import entry_points
-from scheduler.errors import BadInput, CannotTell, DryfitError, did_you_mean
+from scheduler.errors import BadInput, CannotTell, DryfitError, closest, did_you_mean
 from scheduler.model.releases import Release, removed_in
 from scheduler.plugin import Filter, Plugin, Weigher
 
@@ -109,7 +109,9 @@ class Finder:
         return [offer for offer in self.installed[namespace] if offer.is_built_in and offer.is_in(self._config.release)]
 
     def _resolve(self, namespace: str, option: str, path_of_all: str, everything: list[Offer]) -> list[Offer]:
-        known = {offer.path: [offer] for offer in self.installed[namespace]} | {path_of_all: everything}
+        release = self._config.release
+        known = {offer.path: [offer] for offer in self.installed[namespace] if offer.is_in(release)}
+        known[path_of_all] = everything
         where, offers = self._config.where("filter_scheduler", option), list[Offer]()
         for path in self._config.get("filter_scheduler", option):
             if path in known:
@@ -117,7 +119,10 @@ class Finder:
             elif len(path.split()) > 1:
                 self._config.reject(_run_on("plugin-unknown", path, where))
                 break
-            elif path.startswith("nova.") or "." not in path:
+            elif path.startswith("nova.") and not release.ships(name := path.rpartition(".")[2]):
+                problem = f"Nova {release.number} would not start: it has no {name}"
+                self._config.reject(Fault("plugin-unknown", where, problem, f"take it out of {option}"))
+            elif "." not in path or (path.startswith("nova.") and _is_a_slip(path, known)):
                 spelt_out = [f"write it as {full}" for full in known if full.endswith(f".{path}")]
                 remedy = spelt_out[0] if spelt_out else did_you_mean(path, known).removeprefix("; ") or "remove it"
                 self._config.reject(Fault("plugin-unknown", where, f"no plugin {path!r} is installed", remedy))
@@ -127,6 +132,8 @@ class Finder:
 
     def _load(self, namespace: str, path: str, where: str) -> list[Offer]:
         with self._config.loading_plugin(), _naming(f"{path} cannot be loaded", where):
+            if path.startswith("nova."):
+                raise CannotTell("it is not one of Nova's own; put its file on PYTHONPATH and name it by that path")
             return [_offer_of(plugin, namespace, path, where) for plugin in self._adapter.load(path)]
         self._unloaded.append(path.rpartition(".")[2])
         return []
@@ -145,6 +152,14 @@ def _created(offers: Iterable[Offer], config: Config, option: str) -> list[Any]:
         with config.loading_plugin():
             plugins.append(offer.create(config, config.where("filter_scheduler", option)))
     return plugins
+
+
+def _is_a_slip(path: str, known: Collection[str]) -> bool:
+    """Rather than a file that the operator has added to Nova's tree."""
+    module, _, name = path.rpartition(".")
+    return any(each.startswith(f"{module}.") or each.endswith(f".{name}") for each in known) or bool(
+        closest(name, [each.rpartition(".")[2] for each in known], 0.9)
+    )
 
 
 def _run_on(code: str, entry: str, where: str) -> Fault:

@@ -21,6 +21,7 @@ from scheduler.model.stacks import Holding, Stacks
 ZONE_KEY = "availability_zone"
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 OWN_TRAITS = ("COMPUTE_NODE", "OWNER_NOVA")  # every compute reports these
+SERVER_HINTS = ("same_host", "different_host")  # even an empty list of these lifts Placement's limit
 CACHED_REQUESTS = 100_000
 
 
@@ -78,8 +79,8 @@ class Cloud:
         hints: Mapping[str, object] | None = None,
     ) -> Request:
         """Resolve names and ids. Equal arguments give the same object."""
-        texts = {key: _hint_values(value) for key, value in (hints or {}).items()}
-        texts = {key: values for key, values in texts.items() if values}
+        texts = {key: _hint_values(value) for key, value in (hints or {}).items() if value not in (None, "")}
+        texts = {key: values for key, values in texts.items() if values or key in SERVER_HINTS}
         found = (
             self.flavors.find(flavor),
             self.images.find(image) if image else None,
@@ -217,5 +218,7 @@ def _hint_values(value: object) -> tuple[str, ...]:
     """Nova keeps every hint as a list of strings."""
     values = value if isinstance(value, list | tuple) else [value]
     return tuple(
-        item if isinstance(item, str) else json.dumps(item, default=str) for item in values if item not in (None, "")
+        str(item) if isinstance(item, str | bool) else json.dumps(item, default=str)
+        for item in values
+        if item not in (None, "")
     )

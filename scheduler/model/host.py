@@ -64,6 +64,14 @@ class Host(Record, frozen=True):
             ipaddress.ip_address(self.host_ip)
         if self.providers and len({child.name for child in self.providers}) < len(self.providers):
             raise ValueError("two of its providers have one name")
+        for name, value in self.metrics.items():
+            if name.endswith(".percent") and 0 < value < 1:
+                raise ValueError(f"the metric {name} is a whole percentage: write {value:g} as {value * 100:.0f}")
+
+    def metric(self, name: str) -> int:
+        """Nova stores a percentage as a fraction and truncates it on the way back, so 29 arrives as 28."""
+        value = int(self.metrics[name])
+        return int(value / 100 * 100) if name.endswith(".percent") else value
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ class MetricsWeigher(HostWeigher):
         for name, ratio in self._ratios:
             host.profile.need("metrics")
             if name in host.record.metrics:
-                total += int(host.record.metrics[name]) * ratio  # Nova's metrics are whole numbers
+                total += host.record.metric(name) * ratio
             elif self.conf.metrics.required:
                 raise Crash(f"the host does not report {name}, and [metrics] required is on; MetricsFilter avoids this")
             elif ratio * self.multiplier(host.profile):

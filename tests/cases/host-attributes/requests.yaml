@@ -1,0 +1,27 @@
+requests:
+- {name: c1, flavor: c1}
+- {name: c2, flavor: c2}
+- {name: c3, flavor: c3}
+- {name: c4, flavor: c4}
+- {name: c5, flavor: c5}
+- {name: c6, flavor: c6}
+- {name: c7, flavor: c7}
+- {name: c8, flavor: c8}
+- {name: c9, flavor: c9}
+- {name: raw, flavor: s, image: raw}
+- {name: tr, flavor: s, image: tr}
+- {name: v, flavor: s, image: v}
+- {name: v2, flavor: s, image: v2}
+- {name: v3, flavor: s, image: v3}
+- {name: e, flavor: s, hints: {different_host: []}}
+- {name: e2, flavor: s, hints: {same_host: []}}
+- {name: j, flavor: s, hints: {query: '["not", ["=", "$service.forced_down", true]]'}}
+- {name: j2, flavor: s, hints: {query: '["=", "$service.topic", "compute"]'}}
+- {name: j3, flavor: s, count: 3, hints: {query: '["<", "$num_io_ops", 1]'}}
+- {name: j4, flavor: s, count: 2, hints: {query: '["and", [">=", "$free_ram_mb", 1024], [">=", "$free_disk_mb", 204800]]'}}
+- {name: j5, flavor: s, hints: {query: '["=", "$supported_instances", "x"]'}}
+- {name: j6, flavor: s, hints: {query: '["not", ["=", "$host_ip", "10.0.2.1"]]'}}
+- {name: fa, flavor: s, availability_zone: "az1:h1", count: 2, hints: {group: g}}
+- {name: af, flavor: s, count: 2, hints: {group: af}}
+- {name: af2, flavor: s, host: h1, hints: {group: af}}
+- {name: af3, flavor: s, availability_zone: "az1:h1", hints: {group: af}}
