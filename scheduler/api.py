@@ -2,8 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -11,34 +10,22 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import msgspec
 
 from scheduler.conf.config import Config
-from scheduler.engine.request_runner import run_requests
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
-from scheduler.model.results import HostLoad, Placed, Plan, Resource
+from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
+from scheduler.plans import File, PlanFile, PlanOptions, is_plan_or_environment
 from scheduler.sources.cloud_file import load_cloud, save_cloud
-from scheduler.sources.document import Document
-from scheduler.sources.request_list import MAX_SERVERS, Entry, RequestList
+from scheduler.sources.request_list import MAX_SERVERS, Entry
+from scheduler.studies.stacks import describe_stack, list_stacks
 
 if TYPE_CHECKING:
     from scheduler.listing import Listing
-    from scheduler.orchestration import StackOptions, StackResult
+    from scheduler.studies.lint.findings import Lint
     from scheduler.studies.why.explanation import Explanation
 
-__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "list_plugins", "plan"]
-
-File = str | PathLike[str]
-
-
-class PlanOptions(TypedDict, total=False):
-    """How to read a plan. The first three are for templates, as `openstack stack create` takes them."""
-
-    environments: Sequence[File]
-    parameters: Mapping[str, object]
-    template_dir: File | None
-    default_flavor: str | None
-    project: str
+__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "lint", "list_plugins", "plan"]
 
 
 class RequestOptions(TypedDict, total=False):
@@ -67,9 +54,27 @@ class Twin:
         self._seed, self._source = seed, os.path.realpath(cloud)
         self.config.warn_of_unknown_options()
 
-    def place(self, plan: File, **options: Unpack[PlanOptions]) -> Placed:
-        """Place the servers of a template or a request list."""
-        return self.summarise(self._runner(plan, options)(self.scheduler))
+    def place(
+        self, plan: File, *, stack: str | None = None, keep_going: bool = False, **options: Unpack[PlanOptions]
+    ) -> Placed:
+        """Place the servers of a request list, or all those of a template or none.
+
+        With a name for the `stack` it is recorded in the cloud, or updates the one that has that name.
+        """
+        placed = PlanFile(plan, options, self.config, self._seed).place(self.scheduler, stack, keep_going)
+        return self.summarise(placed)
+
+    def stacks(self) -> StackList:
+        return list_stacks(self.cloud)
+
+    def stack(self, name: str) -> StackDetail:
+        return describe_stack(self.cloud, name)
+
+    def delete_stack(self, name: str) -> Deleted:
+        """Remove what the stack holds, in the reverse of the order of creation."""
+        from scheduler.orchestration import delete_stack
+
+        return Deleted(name, delete_stack(self.cloud, name))
 
     def boot(self, flavor: str, **request: Unpack[RequestOptions]) -> list[Decision]:
         """One request, as `openstack server create` makes it: all of its servers get a host, or none."""
@@ -95,17 +100,16 @@ class Twin:
         """As `why`, for one server of a plan at the moment that it is decided: by default the first not placed."""
         from scheduler.studies.why.in_plan import explain_in_plan
 
-        run = self._runner(plan, options)
-        return explain_in_plan(self.scheduler, lambda scheduler: run(scheduler).servers, server, about)
+        return explain_in_plan(self.scheduler, PlanFile(plan, options, self.config, self._seed).rehearse, server, about)
 
     def delete(self, server: str) -> None:
         """Remove a server, by name or id."""
-        self.cloud.delete(self.cloud.servers.find(server))
+        self.cloud.retire(self.cloud.servers.find(server))
 
     def save(self, path: File) -> None:
         """Write the cloud as it is now, atomically: JSON if the suffix is `.json`, else YAML."""
         target, configs = os.path.realpath(path), {os.path.realpath(line.path) for line in self.config.lines}
-        if target in configs or (target != self._source and _is_plan_or_environment(Path(path))):
+        if target in configs or (target != self._source and is_plan_or_environment(Path(path))):
             raise BadInput("saving would overwrite an input that is not a cloud file", str(path))
         save_cloud(self.cloud, Path(path))
 
@@ -121,18 +125,8 @@ class Twin:
             notes.append(
                 "Heat boots servers side by side. Group policies hold as shown only if they are created in turn."
             )
-        return Placed(*msgspec.structs.astuple(plan), hosts, notes)  # type: ignore[call-arg]
-
-    def _runner(self, plan: File, options: PlanOptions) -> Callable[[Scheduler], Plan]:
-        document = Document(Path(plan))
-        if _is_request_list(document, options):
-            entries, where = document.convert_bulk(RequestList).requests, partial(document.where, "requests")
-            project, default_flavor = options.get("project", DEFAULT_PROJECT), options.get("default_flavor")
-            return lambda scheduler: Plan(run_requests(scheduler, entries, where, project, default_flavor))
-        from scheduler.orchestration import create_stack
-
-        stack_options = _stack_options(options, self._seed, self.config)
-        return lambda scheduler: _as_plan(create_stack(document, stack_options, scheduler))
+        result = plan if isinstance(plan, Placed) else Placed(*msgspec.structs.astuple(plan))
+        return msgspec.structs.replace(result, hosts=hosts, notes=notes + result.notes)
 
 
 def plan(
@@ -147,20 +141,22 @@ def plan(
 
     The limits on templates come from the twin's configuration, or without a twin from `config`.
     """
-    document = Document(Path(path))
-    if not _is_request_list(document, options):
-        from scheduler.orchestration import plan_stack
+    file = PlanFile(path, options, twin.config if twin else _config(config, None), seed)
+    return file.preview(twin.cloud if twin else None)
 
-        stack_options = _stack_options(options, seed, twin.config if twin else _config(config, None))
-        return _as_plan(plan_stack(document, stack_options, twin.cloud if twin else None))
-    servers = []
-    for position, entry in enumerate(document.convert_bulk(RequestList).requests):
-        try:
-            flavor = None if entry.delete else entry.flavor_or(options.get("default_flavor"))
-        except BadInput as error:
-            raise error.at(document.where("requests", position)) from None
-        servers += [Decision(name, flavor, None) for name in entry.names()] if flavor else []
-    return Plan(servers)
+
+def lint(
+    cloud: File | None = None,
+    config: File | Iterable[File] = (),
+    *,
+    release: str | int | None = None,
+    to_release: str | int | None = None,
+    ignore: Iterable[str] = (),
+) -> "Lint":
+    """What is wrong with a configuration, and with a cloud under it. `ignore` holds codes of findings."""
+    from scheduler.studies.lint import run
+
+    return run.lint(Path(cloud) if cloud else None, _config(config, release, lenient=True), to_release, list(ignore))
 
 
 def list_plugins(config: File | Iterable[File] = (), *, release: str | int | None = None) -> "Listing":
@@ -170,8 +166,8 @@ def list_plugins(config: File | Iterable[File] = (), *, release: str | int | Non
     return listing(_config(config, release))
 
 
-def _config(config: File | Iterable[File], release: str | int | None) -> Config:
-    return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release)
+def _config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
+    return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release, lenient)
 
 
 def _entry(flavor: str, request: RequestOptions) -> Entry:
@@ -179,56 +175,3 @@ def _entry(flavor: str, request: RequestOptions) -> Entry:
     if not 1 <= entry.count <= MAX_SERVERS:
         raise BadInput(f"must be from 1 to {MAX_SERVERS:,}", "count")
     return entry
-
-
-def _is_plan_or_environment(path: Path) -> bool:
-    try:
-        keys = Document(path).top_keys() if os.path.isfile(path) else []  # noqa: PTH113 (is_file raises on a long name)
-    except BadInput:
-        return False
-    return not {
-        "requests",
-        "resources",
-        "Resources",
-        "parameters",
-        "parameter_defaults",
-        "resource_registry",
-    }.isdisjoint(keys)
-
-
-def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
-    if unknown := options.keys() - PlanOptions.__annotations__:
-        raise TypeError(f"unexpected arguments: {', '.join(sorted(unknown))}")
-    keys = document.top_keys()
-    if "requests" in keys:
-        if options.get("environments") or options.get("parameters"):
-            raise BadInput("a request list takes no environments or parameters", str(document.path))
-        return True
-    from scheduler.orchestration import is_template
-
-    if not is_template(document):
-        hint = next(filter(None, (did_you_mean(str(key), ["requests", "heat_template_version"]) for key in keys)), "")
-        raise BadInput(f"not a plan: it has neither heat_template_version nor requests{hint}", str(document.path))
-    return False
-
-
-def _stack_options(options: PlanOptions, seed: int, config: Config) -> "StackOptions":
-    from scheduler.orchestration import StackOptions
-
-    template_dir = options.get("template_dir")
-    if template_dir and not Path(template_dir).is_dir():
-        raise BadInput("no such directory", str(template_dir))
-    return StackOptions(
-        environments=[Path(path) for path in options.get("environments", ())],
-        parameters=options.get("parameters", {}),
-        default_flavor=options.get("default_flavor"),
-        template_dir=Path(template_dir) if template_dir else None,
-        project=options.get("project", DEFAULT_PROJECT),
-        seed=seed,
-        config=config,
-    )
-
-
-def _as_plan(stack: "StackResult") -> Plan:
-    order = [Resource(path, kind) for path, kind in stack.order]
-    return Plan(stack.servers, stack.resources, stack.not_simulated, order, stack.outputs)

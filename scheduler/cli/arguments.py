@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 
 def add_command(
-    commands: "Commands", name: str, question: str, examples: str, run: Callable[[argparse.Namespace], int]
+    commands: "Commands",
+    name: str,
+    question: str,
+    examples: str,
+    run: Callable[[argparse.Namespace], int],
+    more_formats: Iterable[str] = (),
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(
         name,
@@ -27,7 +32,8 @@ def add_command(
         allow_abbrev=False,
     )
     parser.set_defaults(run=run)
-    parser.add_argument("-f", "--format", choices=["table", "json", "csv"], default="table", help="default: table")
+    formats = ["table", "json", "csv", *more_formats]
+    parser.add_argument("-f", "--format", choices=formats, default="table", help="default: table")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
     return parser
 
@@ -58,6 +64,14 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--default-flavor", metavar="F", help="for servers whose plan names no size")
     group.add_argument("--template-dir", type=Path, metavar="DIR", help="where templates named by URL are kept")
     group.add_argument("--project", metavar="P", help="who asks (default: demo)")
+
+
+def add_clock(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a template's simulated clock")
+    group.add_argument(
+        "--duration", action="append", default=[], metavar="TYPE=SECONDS", help="TYPE may hold *; repeatable"
+    )
+    group.add_argument("--events", action="store_true", help="give the event log")
 
 
 def add_request(parser: argparse.ArgumentParser) -> None:
@@ -116,6 +130,11 @@ def plan_options(options: argparse.Namespace) -> "PlanOptions":
     if options.project:
         result["project"] = options.project
     return result
+
+
+def clock_options(options: argparse.Namespace) -> "PlanOptions":
+    durations = {kind: seconds[-1] for kind, seconds in _pairs("--duration", options.duration).items()}
+    return {"durations": durations, "events": options.events}
 
 
 def _file(text: str) -> Path:

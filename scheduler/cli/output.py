@@ -2,17 +2,22 @@
 
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, printable
 
 if TYPE_CHECKING:
+    from msgspec import Struct
+
+    from scheduler.api import Twin
     from scheduler.report.page import Page
 
 PIPED_WIDTH = 120
 
 Result = TypeVar("Result")
+Answer = TypeVar("Answer", bound="Struct")
 
 
 def write(text: str) -> None:
@@ -27,6 +32,15 @@ def write(text: str) -> None:
         raise BadInput(f"cannot be written: {error.strerror}", "standard output") from None
 
 
+def tell(message: str) -> None:
+    print(f"dryfit: {printable(message)}", file=sys.stderr)
+
+
+def save(twin: "Twin", path: Path) -> None:
+    twin.save(path)
+    tell(f"saved the cloud to {path}")
+
+
 def write_page(show: "Callable[[Page, Result], None]", result: Result) -> None:
     from scheduler.report.page import Page
 
@@ -34,3 +48,15 @@ def write_page(show: "Callable[[Page, Result], None]", result: Result) -> None:
     page = Page(shutil.get_terminal_size().columns if is_terminal else PIPED_WIDTH, is_terminal)
     show(page, result)
     write(str(page))
+
+
+def answer(
+    form: str, result: Answer, show: "Callable[[Page, Answer], None]", rows: Iterable[object], columns: Sequence[str]
+) -> None:
+    """In the format that `-f` names. The rows and columns are for CSV."""
+    from scheduler.report import data
+
+    if form == "table":
+        write_page(show, result)
+    else:
+        write(data.as_json(result) if form == "json" else data.as_csv(rows, columns))

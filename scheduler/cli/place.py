@@ -1,15 +1,16 @@
 """`dryfit place`"""
 
-import sys
 from argparse import Namespace
 from os.path import realpath
 from pathlib import Path
 
 from scheduler.cli import arguments, output
-from scheduler.errors import BadInput, printable
+from scheduler.cli.progress import progress_bar
+from scheduler.errors import BadInput
 
 EXAMPLES = """\
   dryfit place stack.yaml --cloud cloud.yaml --config-file nova.conf
+  dryfit place stack.yaml --stack shop --cloud cloud.yaml --save cloud.yaml
   dryfit place --flavor m1.small --count 20 --hint group=web --cloud cloud.yaml"""
 
 
@@ -17,13 +18,17 @@ def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "place", "Where would these servers land?", EXAMPLES, run)
     parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="a Heat template or a request list")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+    parser.add_argument("--stack", metavar="NAME", help="record the template under this name, or update that stack")
+    parser.add_argument("--keep-going", action="store_true", help="count all of a template that would not fit")
     arguments.add_cloud(parser)
     arguments.add_plan_options(parser)
+    arguments.add_clock(parser)
     arguments.add_request(parser)
 
 
 def run(options: Namespace) -> int:
     from scheduler.api import Plan
+    from scheduler.model.results import Event
     from scheduler.report import data
 
     request = arguments.request(options)
@@ -31,18 +36,27 @@ def run(options: Namespace) -> int:
         raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
     twin = arguments.twin(options)
     if request is None:
-        result = twin.place(options.plan, **arguments.plan_options(options))
+        with progress_bar() as progress:
+            given = arguments.plan_options(options) | arguments.clock_options(options) | {"progress": progress}
+            result = twin.place(options.plan, stack=options.stack, keep_going=options.keep_going, **given)
+    elif options.stack is not None:
+        raise BadInput("--stack needs a template")
     else:
         try:
             result = twin.summarise(Plan(twin.boot(**request)))
         except BadInput as error:
             raise error.at(str(options.cloud)) from None
-    if options.save:
-        twin.save(options.save)
-        print(f"dryfit: saved the cloud to {printable(str(options.save))}", file=sys.stderr)
+    if options.save and result.rolled_back:
+        output.tell(f"the stack was rolled back, so {options.save} was not written")
+    elif options.save:
+        output.save(twin, options.save)
+    elif result.stack and not result.rolled_back:
+        output.tell("nothing is recorded without --save")
 
     if options.format == "json":
         output.write(data.as_json(result))
+    elif options.format == "csv" and options.events:
+        output.write(data.as_csv(result.events, Event.__struct_fields__))
     elif options.format == "csv":
         output.write(data.as_csv(result.servers, ["name", "flavor", "host", "tied", "reason"]))
     else:

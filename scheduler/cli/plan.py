@@ -4,29 +4,45 @@ from argparse import Namespace
 from pathlib import Path
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
+from scheduler.errors import BadInput
 
 EXAMPLES = """\
-  dryfit plan stack.yaml -e production.yaml --parameter web_count=20"""
+  dryfit plan stack.yaml -e production.yaml --parameter web_count=20
+  dryfit plan stack.yaml -f dot | dot -Tsvg > stack.svg"""
 
 
 def register(commands: "arguments.Commands") -> None:
-    parser = arguments.add_command(commands, "plan", "What does this plan create, in what order?", EXAMPLES, run)
+    question = "What does this plan create, in what order?"
+    parser = arguments.add_command(commands, "plan", question, EXAMPLES, run, more_formats=["dot", "mermaid"])
     parser.add_argument("plan", type=Path, metavar="PLAN", help="a Heat template or a request list")
     arguments.add_cloud(parser, required=False)
     arguments.add_plan_options(parser)
+    arguments.add_clock(parser)
 
 
 def run(options: Namespace) -> int:
     from scheduler.api import list_plugins, plan
+    from scheduler.model.results import Event
     from scheduler.report import data
 
     if (options.config or options.release) and not options.cloud:
         list_plugins(options.config, release=options.release)  # a slip is still one, even where it has no bearing
     twin = arguments.twin(options) if options.cloud else None
-    result = plan(options.plan, twin, config=options.config, seed=options.seed, **arguments.plan_options(options))
+    with progress_bar() as progress:
+        given = arguments.plan_options(options) | arguments.clock_options(options) | {"progress": progress}
+        result = plan(options.plan, twin, config=options.config, seed=options.seed, **given)
 
     if options.format == "json":
         output.write(data.as_json(result))
+    elif options.format in ("dot", "mermaid"):
+        from scheduler.report.graph import as_dot, as_mermaid
+
+        if result.schedule is None:
+            raise BadInput("a request list has no graph to draw", str(options.plan))
+        output.write((as_dot if options.format == "dot" else as_mermaid)(result.schedule.graph))
+    elif options.format == "csv" and options.events:
+        output.write(data.as_csv(result.events, Event.__struct_fields__))
     elif options.format == "csv":
         output.write(data.as_csv(result.servers, ["name", "flavor", "resource"]))
     else:

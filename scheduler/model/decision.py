@@ -1,5 +1,7 @@
 """The answer for one server."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -14,3 +16,5 @@ class Decision(Struct, omit_defaults=True, gc=False):
     resource: str | None = None  # the path of the stack resource that asked for the server
     masked: bool = False  # its request holds the value of a hidden parameter
     deleted: bool = False  # by a later entry of the same plan
+    outcome: Literal["refused", "rolled back", "never tried"] | None = None  # in a stack that failed
+    would_be_on: str | None = None  # if it had not been rolled back

@@ -1,5 +1,7 @@
 """What the commands answer. Their JSON is these structures, field for field."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from scheduler.model.decision import Decision
@@ -14,9 +16,55 @@ class HostLoad(Struct, gc=False):
     free: dict[str, int]
 
 
-class Resource(Struct):
+class Step(Struct, gc=False):
+    """A resource on the simulated clock, which counts seconds."""
+
     path: str
     type: str
+    start: float
+    end: float
+    wave: int  # one after the last wave of what it waits for
+
+
+class Wave(Struct):
+    number: int
+    start: float
+    end: float
+    resources: dict[str, int]  # how many, by folded path
+
+
+class Node(Struct):
+    """Like resources, folded into one: `web.*` stands for all the members of `web`."""
+
+    path: str
+    type: str
+    count: int
+    parent: str | None
+    needs: list[str]
+
+
+class Schedule(Struct):
+    critical_path: list[Step]
+    waves: list[Wave]
+    graph: list[Node]
+
+
+Action = Literal["created", "kept", "updated", "resized", "rebuilt", "replaced", "deleted", "retained"]
+
+
+class Change(Struct, gc=False):
+    resource: str
+    type: str
+    action: Action
+    detail: str = ""
+
+
+class Event(Struct, gc=False):
+    time: float
+    resource: str
+    type: str
+    status: str
+    message: str = ""
 
 
 class Plan(Struct):
@@ -25,14 +73,52 @@ class Plan(Struct):
     servers: list[Decision]
     resources: dict[str, int] = {}  # by type
     not_simulated: dict[str, int] = {}
-    order: list[Resource] = []
+    order: list[Step] = []
     outputs: dict[str, object] = {}
+    seconds: float = 0
+    schedule: Schedule | None = None  # only of a template that is planned
+    events: list[Event] = []  # only on request
 
 
 class Placed(Plan):
     hosts: dict[str, HostLoad] = {}
     notes: list[str] = []  # where real Nova may differ by chance
+    stack: str | None = None  # the name that it is recorded under
+    is_update: bool = False
+    changes: list[Change] = []  # of a named stack; if it was rolled back, those that it would have made
+    rolled_back: bool = False
 
     @property
     def all_placed(self) -> bool:
-        return all(server.host for server in self.servers)
+        return not self.rolled_back and all(server.host for server in self.servers)
+
+
+class StackSummary(Struct):
+    name: str
+    project: str
+    resources: int
+    servers: int
+
+
+class StackList(Struct):
+    stacks: list[StackSummary]
+
+
+class StackMember(Struct, gc=False):
+    path: str
+    type: str
+    holds: list[str]  # such as "server web-0"
+    deletion_policy: str
+
+
+class StackDetail(Struct):
+    name: str
+    project: str
+    resources: dict[str, int]  # by type
+    order: list[StackMember]
+    servers: list[Decision]
+
+
+class Deleted(Struct):
+    stack: str
+    changes: list[Change]  # in the order of deletion

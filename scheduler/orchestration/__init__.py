@@ -5,6 +5,7 @@ from scheduler.orchestration.dialects import is_template
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Replaceable, Resource
+from scheduler.orchestration.teardown import delete_stack
 from scheduler.orchestration.values import Unknown
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "StackResult",
     "Unknown",
     "create_stack",
+    "delete_stack",
     "is_template",
     "plan_stack",
 ]

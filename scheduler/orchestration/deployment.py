@@ -1,20 +1,35 @@
 """A top-level stack: a template with its environment, planned or placed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
+from scheduler.engine.checkpoint import Checkpoint
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.results import Change, Event, Schedule, Step
+from scheduler.model.stacks import StackRecord, StackResource
+from scheduler.orchestration.digests import Digester
+from scheduler.orchestration.durations import Durations
 from scheduler.orchestration.environment import Environment
+from scheduler.orchestration.events import event_log
 from scheduler.orchestration.factory import Factory
+from scheduler.orchestration.life import Ledger, Life
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.resource import Resource, Run, Site
+from scheduler.orchestration.revision import changes_of, records_of
+from scheduler.orchestration.rollback import take_back
 from scheduler.orchestration.stack import Stack
-from scheduler.orchestration.values import Rejection, for_display
+from scheduler.orchestration.timeline import schedule_of, step_of
+from scheduler.orchestration.values import Rejection, Value, for_display
 from scheduler.sources.document import Document
+
+_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")  # Heat's rule
+_SECRETS_NOTE = "Hidden values are not recorded, so an update takes them to be unchanged."
 
 
 @dataclass(frozen=True)
@@ -23,43 +38,107 @@ class StackResult:
 
     servers: list[Decision]  # in the order of creation
     resources: dict[str, int]  # count by type
-    order: list[tuple[str, str]]  # path and type; a group or a nested template comes before its members
+    steps: list[Step]  # a group or a nested template comes before its members
     outputs: dict[str, object]  # of the top template, as plain JSON data
     not_simulated: dict[str, int]  # count by type
+    events: list[Event]
+    schedule: Schedule | None
+    changes: list[Change]
+    notes: list[str]
+    is_rolled_back: bool
+
+    @property
+    def order(self) -> list[tuple[str, str]]:
+        return [(step.path, step.type) for step in self.steps]
 
 
 class Deployment:
-    """With a scheduler it places servers, and so changes the scheduler's cloud. Without one it changes nothing."""
+    """One run of a template. With a scheduler it places servers, and so changes the scheduler's cloud."""
 
     def __init__(
         self, document: Document, options: StackOptions, cloud: Cloud | None, scheduler: Scheduler | None
     ) -> None:
-        self._environment = Environment(options.environments)
-        factory = Factory(self._environment, options.template_dir)
+        environment = Environment(options.environments)
+        factory = Factory(environment, options.template_dir)
         self._template = factory.parse(document)
-        run = Run(options, cloud, scheduler, factory.instantiate)
-        self._stack = Stack(Site(run, self._environment.registry, (document.path,)))
+        self._bind = partial(environment.bind, self._template, options.parameters)
+        self._run = Run(options, cloud, scheduler, factory.instantiate, Durations(options.config, options.durations))
+        self._stack = Stack(Site(self._run, environment.registry, (document.path,)))
+        self._resources: list[Resource] = []
 
-    def apply(self, parameters: Mapping[str, object]) -> StackResult:
-        """Create the stack, or bring the one that was created to new parameter values."""
+    def apply(self) -> StackResult:
+        """All or nothing, unless the options say that it does not roll back."""
+        run = self._run
+        if not (run.scheduler and run.options.rolls_back):
+            return self._result(self._make())
+        checkpoint = Checkpoint(run.scheduler)
         try:
-            self._stack.apply(self._template, self._environment.bind(self._template, parameters))
-            resources = list(_flatten(self._stack.resources.values()))
-            for resource in resources:
+            result = self._result(self._make())
+            if run.options.is_recorded and not run.refused:
+                self._record(run.scheduler.cloud, checkpoint)
+        except BaseException:
+            self._roll_back(checkpoint)
+            raise
+        if run.refused:
+            self._roll_back(checkpoint)
+            take_back(self._resources, run.scheduler.cloud, run.refused)
+        return result
+
+    def _make(self) -> dict[str, object]:
+        """Returns the outputs."""
+        try:
+            parameters = self._bind()
+            if self._run.options.is_recorded and self._run.scheduler:
+                self._stack.site.life = self._recall(self._run.scheduler.cloud, parameters)
+            self._stack.apply(self._template, parameters)
+            self._resources = list(_flatten(self._stack.resources.values()))
+            for resource in self._resources:
                 resource.finish()
-            outputs = {name: self._show_output(name) for name in self._template.outputs}
+            return {name: self._show_output(name) for name in self._template.outputs}
         except RecursionError:
             raise self._template.location.fault("values or conditions are nested too deeply") from None
+
+    def _recall(self, cloud: Cloud, parameters: Mapping[str, Value]) -> Life:
+        options, old = self._run.options, None
+        if not _NAME.fullmatch(options.name):
+            raise BadInput("a stack's name is a letter, then up to 254 letters, digits, '_', '.' and '-'", "--stack")
+        if options.name in cloud.stacks:
+            record = cloud.stacks.find(options.name)
+            if record.project != options.project:
+                raise BadInput(f"the stack {record.name!r} belongs to the project {record.project!r}", "--project")
+            old = StackResource(record.name, "", members=record.resources)
+        return Life(Ledger(cloud, Digester(parameters.values(), options.template_dir)), old, old)
+
+    def _record(self, cloud: Cloud, checkpoint: Checkpoint) -> None:
+        options = self._run.options
+        counts = dict(cloud.stacks.find(options.name).failed_builds) if options.name in cloud.stacks else {}
+        for host, before in checkpoint.changed_failed_builds().items():
+            counts[host] = [counts.get(host, [before])[0], cloud.host(host).failed_builds]
+        cloud.stacks.put(StackRecord(options.name, options.project, records_of(self._stack.resources.values()), counts))
+
+    def _roll_back(self, checkpoint: Checkpoint) -> None:
+        try:
+            for resource in reversed(self._run.made):
+                resource.delete()
+        finally:
+            checkpoint.restore()
+
+    def _result(self, outputs: dict[str, object]) -> StackResult:
+        run, resources, life = self._run, self._resources, self._stack.site.life
+        top, removals = self._stack.resources.values(), life.ledger.removals if life else []
+        is_rolled_back = run.refused is not None and run.options.rolls_back
         return StackResult(
             servers=[decision for resource in resources for decision in resource.decisions()],
             resources=_count_by_type(resources),
-            order=[(resource.site.path, resource.site.type) for resource in resources],
+            steps=[step_of(resource.site) for resource in resources],
             outputs=outputs,
             not_simulated=_count_by_type(resource for resource in resources if not resource.is_simulated),
+            events=event_log(top, removals, is_rolled_back) if run.options.logs_events else [],
+            schedule=None if run.scheduler else schedule_of(top),
+            changes=[*changes_of(resources), *removals] if life else [],
+            notes=[_SECRETS_NOTE] if life and life.old and life.ledger.digester.has_masked else [],
+            is_rolled_back=is_rolled_back,
         )
-
-    def delete(self) -> None:
-        self._stack.delete()
 
     def _show_output(self, name: str) -> object:
         try:
@@ -73,12 +152,12 @@ class Deployment:
 
 def plan_stack(document: Document, options: StackOptions, cloud: Cloud | None = None) -> StackResult:
     """What the template creates, and in which order. A cloud is read only for its availability zones."""
-    return Deployment(document, options, cloud, None).apply(options.parameters)
+    return Deployment(document, options, cloud, None).apply()
 
 
 def create_stack(document: Document, options: StackOptions, scheduler: Scheduler) -> StackResult:
-    """Place the template's servers one by one. A server that is refused is recorded, and the rest still go on."""
-    return Deployment(document, options, scheduler.cloud, scheduler).apply(options.parameters)
+    """Place the template's servers one by one. If one is refused, the cloud is left as it was."""
+    return Deployment(document, options, scheduler.cloud, scheduler).apply()
 
 
 def _flatten(resources: Iterable[Resource]) -> Iterator[Resource]:

@@ -15,15 +15,11 @@ from scheduler.orchestration.values import Value, select
 class Composite(Resource):
     """`create` applies a template to `self.stack`, which serves for an update as well."""
 
+    seconds = 0.0
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.stack = Stack(site)
-
-    def update(self, properties: Properties) -> None:
-        self.create(properties)
-
-    def delete(self) -> None:
-        self.stack.delete()
 
     def members(self) -> Iterator[Resource]:
         return iter(self.stack.resources.values())

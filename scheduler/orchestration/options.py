@@ -1,6 +1,6 @@
 """What a user says about a stack, besides its template."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,5 +15,11 @@ class StackOptions:
     template_dir: Path | None = None  # holds the files that templates name by URL
     project: str = "demo"
     name: str = "stack"
+    is_recorded: bool = False  # in the cloud, where it updates a stack of the same name
+    keep_going: bool = False  # after a server is refused
+    rolls_back: bool = True
+    durations: Mapping[str, float | str] = field(default_factory=dict)  # seconds, by a pattern of types
+    logs_events: bool = False
+    progress: Callable[[int, int, str], None] | None = None  # resources done, those known so far, and what is afoot
     seed: int = 0  # for resource plugins that choose at random
     config: Config = field(default_factory=Config, repr=False)  # holds the limits of each dialect

@@ -2,14 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.stacks import Holding
 from scheduler.orchestration.conversions import unknown_name
+from scheduler.orchestration.durations import MAX_SECONDS, Durations
+from scheduler.orchestration.life import Life
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.quota import Quota
@@ -28,7 +32,16 @@ class Run:
     cloud: Cloud | None  # change it only if there is a scheduler
     scheduler: Scheduler | None  # None while only planning
     instantiate: Callable[["Site", str, Definition], "Resource"]  # from the parent's site, a name and a definition
-    resource_count: int = 0
+    durations: Durations
+    resource_count: int = 0  # that have been started
+    expected_count: int = 0
+    made: list["Resource"] = field(default_factory=list)  # in the order in which they were finished
+    refused: Decision | None = None  # the first server that Nova would not place
+    is_stopped: bool = False  # the stack has failed, and is read on only to list its servers: ask Nova for no more
+
+    def show_progress(self, doing: str) -> None:
+        if self.options.progress:
+            self.options.progress(len(self.made), self.expected_count, doing)
 
 
 @dataclass(slots=True)
@@ -44,6 +57,18 @@ class Site:
     copies: int = 1  # of each resource below, as the sizes of the groups down to here multiply
     quota: Quota | None = None  # of the top-level stack, if that is Heat's
     facade: Callable[[], Value] = dict  # evaluates the resource's metadata and policies
+    properties: Properties | None = None
+    life: Life | None = None  # only in a stack that is recorded
+    generation: int = 0  # tells the resource from those that it replaced
+
+    # Its place on the simulated clock.
+    needs: Sequence[str] = ()  # names, in the same stack
+    start: float = 0.0
+    end: float = 0.0  # while it is being made, the time now
+    wave: int = 1
+    last_wave: int = 1  # of its members
+    is_reached: bool = True  # the stack had not stopped before it
+    reports: Sequence[tuple[float, str]] = ()
 
     @property
     def physical_name(self) -> str:
@@ -57,6 +82,9 @@ class Resource(ABC):
     property_names: ClassVar[Collection[str] | None] = None  # None allows any
     attribute_names: Collection[str] = ()
     is_simulated: ClassVar[bool] = True
+    seconds: ClassVar[float] = 2.0  # on the simulated clock, unless the user sets another duration
+    replacing_properties: ClassVar[Collection[str]] = ()  # an update that changes one of these replaces the resource
+    holds: Sequence[Holding] = ()  # what it put in the cloud besides its servers; the stack removes these for it
     decision: Decision | None = None  # set by a resource that is a server
 
     def __init__(self, site: Site) -> None:
@@ -73,26 +101,49 @@ class Resource(ABC):
         """The part of an attribute that `path` leads to."""
         if attribute not in (known := [*self.attribute_names, "show"]):
             raise Rejection(unknown_name("attribute", attribute, known).cause)
-        return Unknown(f"the attribute {attribute} of {self.site.path}")
+        return Unknown(f"the attribute {attribute} of {self.site.path}", basis=self.site.generation)
 
     def read_all(self) -> Value:
         return {attribute: self.read(attribute, ()) for attribute in self.attribute_names}
 
+    def replaces(self, changed: str, properties: Properties) -> bool:
+        """Whether an update of this property makes a new resource. The old one is deleted afterwards."""
+        return changed in self.replacing_properties
+
     def update(self, properties: Properties) -> None:
-        """Take on properties that may have changed."""
-        self.delete()
+        """Called in place of `create` if an earlier run made the resource; `site.life` has its record.
+
+        Whatever it held then and no longer holds is removed afterwards.
+        """
         self.create(properties)
 
-    def delete(self) -> None:  # noqa: B027 (many resources hold nothing)
-        """Give back whatever `create` took from the cloud."""
+    def delete(self) -> None:  # noqa: B027 (few resources need it)
+        """Called at a rollback, in reverse order. The cloud is restored in any case."""
+
+    def wait(self, seconds: float) -> None:
+        """Let time pass on the simulated clock. Members and dependents start that much later."""
+        if not 0 <= seconds <= MAX_SECONDS:
+            raise BadInput(f"a resource can wait from 0 to {MAX_SECONDS:,} seconds")
+        self.site.end += seconds
+
+    def report(self, progress: str) -> None:
+        """Say how far the resource has got, in the event log and beside the progress bar."""
+        site = self.site
+        progress = site.properties.redact(progress) if site.properties else progress
+        site.reports = [*site.reports, (site.end, progress)]
+        site.run.show_progress(f"{site.path}: {progress}")
 
     def reference(self) -> Value:
         """What other resources get when they name this one."""
-        return Identifier(f"the id of {self.site.path}", self)
+        return Identifier(f"the id of {self.site.path}", self, basis=self.site.generation)
 
     def decisions(self) -> Sequence[Decision]:
         """Its own servers, not those of its members. Override this in a type that is several servers."""
         return [self.decision] if self.decision else ()
+
+    @property
+    def is_refused(self) -> bool:
+        return any(decision.reason for decision in self.decisions())
 
     def members(self) -> Iterator["Resource"]:
         """The resources of the stack nested in this one, in the order of their creation."""
@@ -107,7 +158,7 @@ class Identifier(Unknown):
 
 
 class Replaceable(Resource, Generic[Spec]):
-    """A resource that an update leaves alone if it would come out the same, and otherwise makes anew."""
+    """A resource that says what it would be apart from making it, so that an update can compare first."""
 
     spec: Spec
 
@@ -122,7 +173,3 @@ class Replaceable(Resource, Generic[Spec]):
     def create(self, properties: Properties) -> None:
         self.spec = self.specify(properties)
         self.build(properties)
-
-    def update(self, properties: Properties) -> None:
-        if self.specify(properties) != self.spec:
-            super().update(properties)

@@ -17,6 +17,7 @@ from scheduler.orchestration.values import Value, select
 
 class SeparateStack(Resource):
     parameters_property: str
+    seconds = 0.0
 
     def __init__(self, site: Site, load: Callable[[TemplateFile], Template]) -> None:
         super().__init__(site)
@@ -32,15 +33,6 @@ class SeparateStack(Resource):
         template = self.template(properties)
         self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))
-
-    def update(self, properties: Properties) -> None:
-        if self.template(properties) is self.nested.template:
-            self.nested.update(properties.section(self.parameters_property))
-        else:
-            super().update(properties)
-
-    def delete(self) -> None:
-        self.nested.delete()
 
     def members(self) -> Iterator[Resource]:
         return self.nested.members()

@@ -14,6 +14,7 @@ from scheduler.orchestration.graph import Cycle, creation_order
 from scheduler.orchestration.properties import Properties, cannot_tell
 from scheduler.orchestration.quota import Quota, check_template_size
 from scheduler.orchestration.resource import Resource, Site
+from scheduler.orchestration.revision import Revision
 from scheduler.orchestration.template import Definition, Template
 from scheduler.orchestration.values import Unknown, Value
 
@@ -31,11 +32,10 @@ class Stack:
     def __init__(self, site: Site) -> None:
         self.site = site  # of the resource that holds this stack
         self.resources: dict[str, Resource] = {}  # each after those that it depends on
-        self._kinds: dict[str, tuple[str, bool]] = {}
         self._noticed: list[Failing] = []
 
     def apply(self, template: Template, parameters: Mapping[str, Value]) -> None:
-        """Create the template's resources, update those that exist already, and delete the rest."""
+        """Create the template's resources. In a stack that is recorded, update those that exist and delete the rest."""
         self.template = template
         self._parameters = parameters
         self._conditions: dict[str, bool | Unknown | None] = {}  # None while being evaluated
@@ -44,18 +44,17 @@ class Stack:
         if template.expand:
             self.template = template = replace(template, resources=template.expand(self, self.site.run.options.config))
         wanted = {name: definition for name, definition in template.resources.items() if self._is_wanted(definition)}
-        order = self._order(wanted)
+        needs = self._order(wanted)
         self._count(len(wanted))
-        self._delete([name for name, kind in self._kinds.items() if name not in wanted or kind != _kind(wanted[name])])
-        for name in order:
+        revision = Revision(self.site.path, self.site.life, self.site.generation) if self.site.life else None
+        for name, needed in needs.items():
             with wanted[name].location:
-                self._apply_one(name, wanted[name])
+                self._apply_one(name, wanted[name], needed, revision)
+        if revision:
+            revision.clean_up()
         if (quota := self.site.quota) and quota.top == self.site.depth:
             with template.location:
                 quota.close()
-
-    def delete(self) -> None:
-        self._delete(list(self.resources))
 
     def output(self, name: str) -> Value:
         if name not in self._outputs:
@@ -64,6 +63,7 @@ class Stack:
 
     def _count(self, resources: int) -> None:
         site, size = self.site, self.template.size_in_heat
+        site.run.expected_count += resources
         if size is not None:
             with self.template.location:
                 check_template_size(size, site.run.options.config)
@@ -79,14 +79,17 @@ class Stack:
             raise (definition.location / "condition").blame(cannot_tell(holds))
         return bool(holds)
 
-    def _order(self, wanted: Mapping[str, Definition]) -> Sequence[str]:
+    def _order(self, wanted: Mapping[str, Definition]) -> dict[str, tuple[str, ...]]:
+        """What each resource needs, in the order of creation."""
         graph = tuple((name, self._needs(definition, wanted)) for name, definition in wanted.items())
         for expression in self.template.outputs.values():
             self._check_edges(expression.edges(self), self.template.resources)
         try:
-            return creation_order(graph)
+            order = creation_order(graph)
         except Cycle as cycle:
             raise wanted[cycle.path[0]].location.blame(cycle) from None
+        needs = dict(graph)
+        return {name: needs[name] for name in order}
 
     def _needs(self, definition: Definition, wanted: Mapping[str, Definition]) -> tuple[str, ...]:
         if definition.external_id:
@@ -120,12 +123,11 @@ class Stack:
             names.append(name)
         return tuple(names)
 
-    def _apply_one(self, name: str, definition: Definition) -> None:
-        run, exists = self.site.run, name in self.resources
-        if not exists:
-            run.resource_count += 1
-            check_resource_count(run.resource_count)
-        resource = self.resources.pop(name) if exists else run.instantiate(self.site, name, definition)
+    def _apply_one(self, name: str, definition: Definition, needs: Sequence[str], revision: Revision | None) -> None:
+        run = self.site.run
+        run.resource_count += 1
+        check_resource_count(run.resource_count)
+        resource = run.instantiate(self.site, name, definition)
         resource.site.facade = partial(definition.facade.evaluate, self)
         if definition.external_id:
             properties = Properties({"external_id": value_of(definition.external_id, self)}, definition.location)
@@ -134,20 +136,46 @@ class Stack:
             properties = Properties(definition.properties.evaluate_lazily(self), location)
         if resource.property_names is not None:
             properties.allow_only(resource.property_names)
+        resource.site.properties = properties
+        self._start(resource, needs)
         try:
-            (resource.update if exists else resource.create)(properties)
+            if revision:
+                policies = Properties(definition.facade.evaluate_lazily(self), definition.location)
+                revision.apply(name, resource, properties, policies)
+            else:
+                resource.create(properties)
         except DryfitError as error:
             error.cause = properties.redact(error.cause)
             error.args = (error.cause,)
             raise
+        self._finish(resource)
         self.resources[name] = resource
-        self._kinds[name] = _kind(definition)
 
-    def _delete(self, names: Sequence[str]) -> None:
-        for name in reversed(names):
-            self.resources.pop(name).delete()
-            del self._kinds[name]
-            self.site.run.resource_count -= 1
+    def _start(self, resource: Resource, needs: Sequence[str]) -> None:
+        """Resources are made one at a time, but on the clock each starts as soon as what it needs has ended."""
+        site, start, wave = resource.site, self.site.end, self.site.wave
+        for name in needs:
+            needed = self.resources[name].site
+            if needed.end > start:
+                start = needed.end
+            if needed.last_wave >= wave:
+                wave = needed.last_wave + 1
+        seconds = site.run.durations[site.type]
+        site.start, site.end = start, start + (resource.seconds if seconds is None else seconds)
+        site.needs, site.wave, site.last_wave, site.is_reached = needs, wave, wave, not site.run.is_stopped
+
+    def _finish(self, resource: Resource) -> None:
+        site, run = resource.site, self.site.run
+        if site.life and site.life.action == "kept":
+            site.end = site.start
+        else:
+            for member in resource.members():
+                site.end, site.last_wave = max(site.end, member.site.end), max(site.last_wave, member.site.last_wave)
+        for decision in resource.decisions():
+            if decision.reason and not run.refused:
+                run.refused, run.is_stopped = decision, not run.options.keep_going
+        run.made.append(resource)
+        run.show_progress(site.path)
 
     # What expressions may ask.
 
@@ -199,8 +227,3 @@ class Stack:
 
     def notice(self, fault: Failing) -> None:
         self._noticed.append(fault)
-
-
-def _kind(definition: Definition) -> tuple[str, bool]:
-    """What an update cannot change."""
-    return definition.type, definition.external_id is not None

@@ -30,6 +30,15 @@ _HEATS_OTHER_NAMESPACES = re.compile(
     r"OS::(Aodh|Barbican|Blazar|Cinder|Designate|Glance|Ironic|Keystone|Magnum|Manila|Mistral|Monasca|Neutron|Octavia"
     r"|Sahara|Senlin|Swift|Vitrage|Zaqar|Zun)::|AWS::(CloudFormation|CloudWatch|IAM|S3)::"
 )
+# What replaces the types whose new id can in turn replace a server. Other types are taken to change in place.
+_NEVER_UPDATED = frozenset(
+    f"OS::Heat::{name}"
+    for name in ("CloudConfig", "MultipartMime", "RandomString", "SoftwareConfig", "StructuredConfig")
+)
+_REPLACING = {
+    "OS::Cinder::Volume": "availability_zone image imageRef multiattach scheduler_hints snapshot_id source_volid",
+    "OS::Neutron::Port": "mac_address network network_id",
+}
 _SERVER_LIKE_TYPE = re.compile(r"(Server|Node|VM|Cluster|::(Instance|Compute|Controller|Master|Worker))s?$")
 _SERVER_LIKE_PROPERTY = re.compile(r"flavor|instance_?type", re.IGNORECASE)
 _ADVICE = "map it in an environment file (-e), to OS::Heat::None if it makes no servers, or install a plugin for it"
@@ -44,10 +53,14 @@ class StandIn(Resource):
         self.properties = properties  # a server reads the image of its boot volume from here
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
-        return Unknown(f"the attribute {attribute} of {self.site.path}")
+        return Unknown(f"the attribute {attribute} of {self.site.path}", basis=self.site.generation)
 
     def read_all(self) -> Value:
-        return Unknown(f"the attributes of {self.site.path}")
+        return Unknown(f"the attributes of {self.site.path}", basis=self.site.generation)
+
+    def replaces(self, changed: str, properties: Properties) -> bool:
+        kind = self.site.type
+        return kind in _NEVER_UPDATED or changed in _REPLACING.get(kind, "").split()
 
 
 class ForeignStandIn(StandIn):

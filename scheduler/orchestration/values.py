@@ -26,6 +26,8 @@ class Unknown:
     what: str
     # Resources that asked to be traced through whatever is computed from them.
     sources: frozenset[object] = field(default=frozenset(), kw_only=True, repr=False)
+    # What it was computed from, by which an update tells that it changed.
+    basis: Value = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]
         return plain, secrets
     # A new Unknown, since what is computed from a resource's id is no longer that id.
     sources = frozenset[object]().union(*(unknown.sources for unknown in unknowns))
-    return Unknown(unknowns[0].what, sources=sources), secrets
+    return Unknown(unknowns[0].what, sources=sources, basis=value), secrets
 
 
 def derive(compute: Callable[[Value], Value], argument: Value, levels: int = ALL_LEVELS) -> Value:

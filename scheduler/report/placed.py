@@ -6,14 +6,45 @@ from collections.abc import Sequence
 from scheduler.model.decision import Decision
 from scheduler.model.host_ranges import listed
 from scheduler.model.results import HostLoad, Placed
+from scheduler.report.clock import show_events
 from scheduler.report.page import Page, counted
 from scheduler.report.plan import not_simulated
+from scheduler.report.stack import show_update
 
 MAX_LISTED = 40
 MAX_REASONS = 8
 
 
 def show_placed(page: Page, result: Placed) -> None:
+    if result.rolled_back:
+        _failure(page, result)
+    else:
+        _placements(page, result)
+    if result.is_update:
+        show_update(page, result)
+    show_events(page, result.events)
+    for note in result.notes:
+        page.heading(note, "dim")
+    not_simulated(page, result)
+
+
+def _failure(page: Page, result: Placed) -> None:
+    refused, undone, untried = (
+        [server for server in result.servers if server.outcome == outcome]
+        for outcome in ("refused", "rolled back", "never tried")
+    )
+    fitted = f"{len(result.servers) - len(refused) - len(untried):,} of {counted(len(result.servers), 'server')}"
+    what = "update" if result.is_update else "stack"
+    page.heading(f"The {what} does not fit, and was rolled back: {fitted} had a host when it ended.", "bold red")
+    _refusals(page, refused)
+    if undone:
+        page.table(["ROLLED BACK", "WOULD BE ON"], [(server.name, server.would_be_on) for server in undone])
+    if untried:
+        page.heading(f"Never tried: {listed([server.name for server in untried])} ({len(untried):,})")
+        page.say("--keep-going counts everything that would not fit.", "dim", indent=2)
+
+
+def _placements(page: Page, result: Placed) -> None:
     placed = [server for server in result.servers if server.host]
     refused = [server for server in result.servers if not server.host]
     hosts = f" on {counted(len({server.host for server in placed}), 'host')}" if placed else ""
@@ -29,9 +60,6 @@ def show_placed(page: Page, result: Placed) -> None:
     if tied := sum(bool(server.tied) for server in placed):
         ties = f"For {counted(tied, 'server')}, other hosts were as good."
         page.heading(f"{ties} Real Nova may pick any of them.", "dim")
-    for note in result.notes:
-        page.heading(note, "dim")
-    not_simulated(page, result)
 
 
 def _note(server: Decision) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from scheduler.model.host_ranges import listed
 from scheduler.model.results import Plan
+from scheduler.report.clock import show_events, show_schedule
 from scheduler.report.page import Page, counted
 
 MAX_LISTED = 40
@@ -26,6 +27,9 @@ def show_plan(page: Page, plan: Plan) -> None:
     elif plan.order:
         steps = [(step, resource.path, resource.type) for step, resource in enumerate(plan.order, 1)]
         page.table(["STEP", "RESOURCE", "TYPE"], steps, MAX_LISTED)
+    if plan.schedule and plan.order:
+        show_schedule(page, plan.schedule, plan.seconds)
+    show_events(page, plan.events)
     if plan.outputs:
         page.table(["OUTPUT", "VALUE"], [(name, _brief(value)) for name, value in plan.outputs.items()])
     not_simulated(page, plan)

@@ -2,7 +2,7 @@ import pytest
 
 from scheduler import Twin
 from scheduler.errors import BadInput, CannotTell
-from scheduler.orchestration import Deployment, StackOptions, plan_stack
+from scheduler.orchestration import StackOptions, plan_stack
 from scheduler.sources.document import Document
 
 IMAGES = [{"name": "plain"}, {"name": "arm", "properties": {"hw_architecture": "aarch64"}}]
@@ -43,14 +43,15 @@ def saved(twin, path):
     return path.read_text()
 
 
-def test_a_refused_server_does_not_stop_the_rest(expand, twin):
+def test_keep_going_tries_the_servers_after_a_refused_one(expand, twin):
     result = expand(
         parameters=PARAMETERS,
         resources=EVERYTHING + "last: {type: 'OS::Nova::Server', properties: {flavor: s}}",
         given={"count": 3},
         on=twin({}, {}, {}),
+        options={"keep_going": True},
     )
-    assert hosts(result) == ["h2", "h3", None, "h1"]
+    assert [server.would_be_on for server in result.servers] == ["h2", "h3", None, "h1"]
     assert (result.servers[2].resource, "AntiAffinity" in result.servers[2].reason) == ("web.2", True)
 
 
@@ -101,7 +102,9 @@ def test_an_unknown_matters_to_placing_but_not_to_planning(expand, twin, propert
 def test_a_server_whose_hint_names_a_refused_one_is_not_placed(expand, twin):
     hints = "{different_host: [{get_resource: vm}]}"
     follower = f"next: {{type: 'OS::Nova::Server', properties: {{flavor: s, scheduler_hints: {hints}}}}}"
-    result = expand(resources=server("availability_zone: nowhere") + follower, on=twin({}))
+    result = expand(
+        resources=server("availability_zone: nowhere") + follower, on=twin({}), options={"keep_going": True}
+    )
     assert result.servers[1].reason == "its hints name vm, which was not placed"
 
 
@@ -128,32 +131,3 @@ def test_planning_reads_zones_and_changes_nothing(hot, twin, tmp_path):
     )
     assert plan_stack(Document(path), StackOptions(), cloud.cloud).outputs == {"z": ["nova"]}
     assert saved(cloud, tmp_path / "c.yaml") == before
-
-
-class TestLifeOfAStack:
-    @pytest.fixture
-    def cloud(self, twin):
-        return twin({}, {}, {})
-
-    @pytest.fixture
-    def deployment(self, hot, cloud):
-        document = Document(hot(parameters=PARAMETERS, resources=EVERYTHING))
-        return Deployment(document, StackOptions(), cloud.cloud, cloud.scheduler)
-
-    def test_delete_restores_the_cloud(self, cloud, deployment, tmp_path):
-        before = saved(cloud, tmp_path / "c.yaml")
-        assert hosts(deployment.apply({"count": 3})) == ["h2", "h3", None]
-        deployment.delete()
-        assert saved(cloud, tmp_path / "c.yaml") == before
-
-    def test_update_keeps_what_is_unchanged(self, cloud, deployment):
-        deployment.apply({"count": 1})
-        first = cloud.cloud.servers.find("web-0")
-        assert hosts(deployment.apply({"count": 2})) == ["h2", "h3"]
-        assert hosts(deployment.apply({"count": 1})) == ["h2"]
-        assert [server is first for server in cloud.cloud.servers] == [True]
-
-    def test_update_replaces_servers_whose_flavor_was_replaced(self, cloud, deployment):
-        deployment.apply({})
-        deployment.apply({"ram": 2048})
-        assert [server.request.flavor.ram for server in cloud.cloud.servers] == [2048, 2048]

@@ -1,9 +1,10 @@
-"""OS::Heat::AutoScalingGroup, at its initial size."""
+"""OS::Heat::AutoScalingGroup, before any scaling."""
 
 from collections.abc import Sequence
 
+from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.properties import Properties
-from scheduler.orchestration.resources.group import Group, initial_size, member_definition
+from scheduler.orchestration.resources.group import Group, member_definition
 from scheduler.orchestration.values import Value
 
 
@@ -12,8 +13,13 @@ class AutoScalingGroup(Group):
     attribute_names = ("current_size", "refs", "refs_map")
 
     def create(self, properties: Properties) -> None:
-        size = initial_size(properties, "min_size", "max_size", "desired_capacity")
+        size = self.scaled_size(properties, "min_size", "max_size", "desired_capacity")
         self.populate_alike(size, member_definition(properties.section("resource")), properties)
+
+    def update(self, properties: Properties) -> None:
+        if life := self.site.life:
+            life.batch = properties.section("rolling_updates").get("max_batch_size", to_count) or 1
+        self.create(properties)
 
     def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "current_size":

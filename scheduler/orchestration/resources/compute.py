@@ -11,7 +11,10 @@ from scheduler.model.request import Request
 from scheduler.orchestration.conversions import to_text
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Replaceable
+from scheduler.orchestration.resources.server_update import as_it_is, can_become, held_servers, revise
 from scheduler.orchestration.values import Value, rebuild
+
+SERVER_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Boot:
 class ServerSpec:
     name: str
     flavor: str
-    request: Request | None = None  # the cloud gives the same object until something in it is replaced
+    request: Request | None = None
     reason: str | None = None  # why Nova is not asked at all
 
 
@@ -45,14 +48,10 @@ def signed(decision: Decision, path: str, properties: Properties) -> Decision:
     return decision
 
 
-def remove_server(cloud: Cloud, decision: Decision) -> None:
-    if decision.host:  # through its host, since the name alone may have become ambiguous
-        cloud.delete(cloud.host(decision.host).servers[key_of(decision)])
-
-
 class ComputeResource(Replaceable[ServerSpec]):
     flavor_property: str
     hints_property: str
+    seconds = SERVER_SECONDS
 
     @abstractmethod
     def boot(self, properties: Properties) -> Boot:
@@ -77,24 +76,25 @@ class ComputeResource(Replaceable[ServerSpec]):
         return ServerSpec(name, flavor, self._request(scheduler.cloud, flavor, self.boot(properties)))
 
     def build(self, properties: Properties) -> None:
-        spec, scheduler = self.spec, self.site.run.scheduler
-        if scheduler and spec.request:
-            (decision,) = scheduler.boot(spec.request, [spec.name])
+        spec, run = self.spec, self.site.run
+        if run.scheduler and spec.request and not run.is_stopped:
+            (decision,) = run.scheduler.boot(spec.request, [spec.name])
         else:
-            decision = Decision(spec.name, spec.flavor, None, spec.reason)
+            decision = Decision(spec.name, spec.flavor, None, None if run.is_stopped else spec.reason)
         self.decision = signed(decision, self.site.path, properties)
 
     def update(self, properties: Properties) -> None:
-        if self.site.run.scheduler and not self._key:
-            self.create(properties)  # there may be room by now
+        self.spec = spec = self.specify(properties)
+        life, server = self.site.life, next(iter(held_servers(self.site)), None)
+        assert life
+        if server and life.is_frozen:
+            self.decision = signed(as_it_is(server), self.site.path, properties)
+        elif server and spec.request and can_become(server, spec.request):
+            self.decision = signed(revise(self.site, server, spec.name, spec.request), self.site.path, properties)
         else:
-            super().update(properties)
-
-    def delete(self) -> None:
-        cloud, decision = self.site.run.cloud, self.decision
-        if cloud and decision:
-            remove_server(cloud, decision)
-        self.decision = None
+            life.action = "replaced" if server else "created"
+            life.details.append("its zone, group or boot device changed" if server else "its server was gone")
+            self.build(properties)
 
     def reference(self) -> Value:
         return self._key or super().reference()

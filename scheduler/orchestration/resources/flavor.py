@@ -19,6 +19,7 @@ class Flavor(RecordResource[catalog.Flavor]):
         *("tenants", "vcpus"),
     )
     attribute_names = ("extra_specs", "is_public")
+    replacing_properties = ("disk", "ephemeral", "flavorid", "is_public", "name", "ram", "rxtx_factor", "swap", "vcpus")
 
     def specify(self, properties: Properties) -> catalog.Flavor:
         self._extra_specs = properties.raw("extra_specs") or {}
@@ -37,14 +38,21 @@ class Flavor(RecordResource[catalog.Flavor]):
         if existing == flavor:
             return None
         if existing and flavor.name != self.site.physical_name:
-            raise BadInput(f"the cloud already has another flavor named {flavor.name!r}")
+            is_update = self.site.life and self.site.life.old
+            advice = (
+                "; Heat makes the new flavor before it deletes the old one, so give it a new name" if is_update else ""
+            )
+            raise BadInput(f"the cloud already has another flavor named {flavor.name!r}{advice}")
         if existing:  # Heat would have made the name unique
             flavor = replace(flavor, name=cloud.flavors.new_id(flavor.name))
         cloud.flavors.add(flavor)
         return flavor
 
-    def remove(self, cloud: Cloud, record: catalog.Flavor) -> None:
-        cloud.flavors.remove(record)
+    def amend(self, cloud: Cloud, record: catalog.Flavor) -> catalog.Flavor:
+        """Servers that run keep their own copy, as in Nova."""
+        if record.extra_specs != self.spec.extra_specs:
+            cloud.flavors.replace(record := replace(record, extra_specs=self.spec.extra_specs))
+        return record
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         return select(self._extra_specs, path) if attribute == "extra_specs" else super().read(attribute, path)

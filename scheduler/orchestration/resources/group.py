@@ -1,8 +1,10 @@
 """What the types that repeat a resource share."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 from scheduler.errors import BadInput
+from scheduler.model.stacks import StackResource
 from scheduler.orchestration.conversions import to_count, to_text
 from scheduler.orchestration.expressions import Constant
 from scheduler.orchestration.nesting import Composite
@@ -47,8 +49,33 @@ class Group(Composite):
         self.stack.apply(Template(properties.location, dict(members)), {})
 
     def populate_alike(self, size: int, definition: Definition, properties: Properties) -> None:
-        """Heat gives these members random names. Numbers keep runs repeatable."""
-        self.populate(size, ((str(index), definition) for index in range(size)), properties)
+        """Heat gives these members random names, and removes the oldest first. Numbers keep runs repeatable."""
+        kept = [member.name for member in self.previous_members][-size:] if size else []
+        first = max((int(member.name) + 1 for member in self.previous_members if member.name.isdecimal()), default=0)
+        names = itertools.chain(kept, map(str, range(first, first + size - len(kept))))
+        self.populate(size, ((name, definition) for name in names), properties)
+
+    @property
+    def previous_members(self) -> Sequence[StackResource]:
+        life = self.site.life
+        return life.previous.members if life and life.previous else ()
+
+    def scaled_size(self, properties: Properties, minimum: str, maximum: str, desired: str) -> int:
+        """An update that asks for no capacity leaves the group at its size, within the new bounds."""
+        size, life = initial_size(properties, minimum, maximum, desired), self.site.life
+        capacity = properties.get(desired, to_count)
+        if capacity or not (life and life.previous):
+            return size
+        low, high = properties.require(minimum, to_count), properties.require(maximum, to_count)
+        return min(max(len(self.previous_members), low), high)
+
+    def roll(self, policy: str, batch: str) -> bool:
+        """Follow the rolling update that the group's update_policy has under this name, if it has one."""
+        life = self.site.life
+        if not (life and life.policies) or (policies := life.policies.section("update_policy")).raw(policy) is None:
+            return False
+        life.batch = policies.section(policy).get(batch, to_count) or 1
+        return True
 
     def references(self) -> dict[str, Value]:
         return {name: member.reference() for name, member in self.stack.resources.items()}

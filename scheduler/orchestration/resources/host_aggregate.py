@@ -27,5 +27,9 @@ class HostAggregate(RecordResource[Aggregate]):
         cloud.add_aggregate(self.spec)
         return self.spec
 
-    def remove(self, cloud: Cloud, record: Aggregate) -> None:
-        cloud.remove_aggregate(record.name)
+    def amend(self, cloud: Cloud, record: Aggregate) -> Aggregate:
+        spec = self.spec
+        if (record.name, set(record.hosts), record.metadata) != (spec.name, set(spec.hosts), spec.metadata):
+            cloud.remove_aggregate(record.name)
+            cloud.add_aggregate(spec)
+        return spec

@@ -1,7 +1,10 @@
 """OS::Glance::WebImage, and the older OS::Glance::Image."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
+from scheduler.engine.server_actions import swap
 from scheduler.model import catalog
 from scheduler.model.cloud import Cloud
 from scheduler.orchestration.conversions import to_integer, to_text
@@ -11,6 +14,8 @@ from scheduler.orchestration.values import Value
 
 
 class Image(RecordResource[catalog.Image]):
+    replacing_properties = ("container_format", "disk_format", "id", "location", "min_disk", "min_ram", "name")
+
     def specify(self, properties: Properties) -> catalog.Image:
         own = {name: self.detail(properties, name, to_text) for name in ("architecture", "os_distro")}
         extra = self.detail(properties, "extra_properties", to_metadata) or {}
@@ -32,8 +37,13 @@ class Image(RecordResource[catalog.Image]):
         cloud.images.add(image)
         return image
 
-    def remove(self, cloud: Cloud, record: catalog.Image) -> None:
-        cloud.images.remove(record)
+    def amend(self, cloud: Cloud, record: catalog.Image) -> catalog.Image:
+        if record.properties != self.spec.properties:
+            cloud.images.replace(amended := replace(record, properties=self.spec.properties))
+            for server in [server for server in cloud.servers if server.request.image == record]:
+                swap(cloud, server, replace(server, request=dataclasses.replace(server.request, image=amended)))
+            return amended
+        return record
 
     def reference(self) -> Value:
         return catalog.key_of(self._added or self.spec)

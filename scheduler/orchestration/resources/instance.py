@@ -20,6 +20,9 @@ class Instance(ComputeResource):
     )
     attribute_names = ("AvailabilityZone", "PrivateDnsName", "PrivateIp", "PublicDnsName", "PublicIp")
 
+    def replaces(self, changed: str, properties: Properties) -> bool:
+        return changed not in ("InstanceType", "NetworkInterfaces", "SubnetId", "Tags")
+
     def boot(self, properties: Properties) -> Boot:
         hints: dict[str, list[str]] = {}
         for hint in properties.sections("NovaSchedulerHints"):

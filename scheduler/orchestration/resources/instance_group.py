@@ -8,7 +8,7 @@ from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.expressions import Constant
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Resource
-from scheduler.orchestration.resources.group import Group, initial_size
+from scheduler.orchestration.resources.group import Group
 from scheduler.orchestration.resources.instance import LAUNCH_PROPERTIES
 from scheduler.orchestration.template import Definition
 from scheduler.orchestration.values import Value
@@ -23,7 +23,7 @@ def _refuse_copy_of_server(properties: Properties) -> None:
 
 
 class LaunchConfiguration(Resource):
-    property_names = (*LAUNCH_PROPERTIES, "InstanceId")
+    property_names = replacing_properties = (*LAUNCH_PROPERTIES, "InstanceId")
 
     def create(self, properties: Properties) -> None:
         _refuse_copy_of_server(properties)
@@ -36,6 +36,8 @@ class InstanceGroup(Group):
 
     property_names: ClassVar[Sequence[str]] = (*_GROUP_PROPERTIES, "Size")
     attribute_names = ("InstanceList",)
+    replacing_properties = ("AvailabilityZones", "LoadBalancerNames", "Tags")
+    rolling_policy = "RollingUpdate"
 
     def size(self, properties: Properties) -> int:
         return properties.require("Size", to_count)
@@ -48,6 +50,13 @@ class InstanceGroup(Group):
             raise location.fault("expected a reference to an AWS::AutoScaling::LaunchConfiguration")
         self.populate_alike(self.size(properties), named.resource.instance, properties)
 
+    def update(self, properties: Properties) -> None:
+        """Without a rolling update, only new members follow a new launch configuration."""
+        if life := self.site.life:
+            rolls = "LaunchConfigurationName" in life.changed and self.roll(self.rolling_policy, "MaxBatchSize")
+            life.freezes_members = not rolls
+        self.create(properties)
+
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         return Resource.read(self, attribute, path)  # the members' own attributes are not offered
 
@@ -58,6 +67,7 @@ class AWSAutoScalingGroup(InstanceGroup):
         *("Cooldown", "DesiredCapacity", "HealthCheckGracePeriod", "HealthCheckType", "InstanceId", "MaxSize"),
         *("MinSize", "VPCZoneIdentifier"),
     )
+    rolling_policy = "AutoScalingRollingUpdate"
 
     def size(self, properties: Properties) -> int:
-        return initial_size(properties, "MinSize", "MaxSize", "DesiredCapacity")
+        return self.scaled_size(properties, "MinSize", "MaxSize", "DesiredCapacity")

@@ -8,6 +8,8 @@ from scheduler.orchestration.values import Value
 
 
 class NoneResource(Resource):
+    seconds = 0.0
+
     def create(self, properties: Properties) -> None:
         """Any properties are accepted, and none is read."""
 

@@ -7,8 +7,9 @@ from typing import TypeVar
 import msgspec
 
 from scheduler.errors import BadInput, CannotTell
-from scheduler.model.catalog import Aggregate, Flavor, Image, ServerGroup
+from scheduler.model.catalog import Aggregate, Flavor, Image, ServerGroup, key_of
 from scheduler.model.cloud import Cloud
+from scheduler.model.stacks import Holding, Kind
 from scheduler.orchestration.conversions import to_mapping, to_text
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Replaceable
@@ -16,6 +17,8 @@ from scheduler.orchestration.values import Value
 
 T = TypeVar("T")
 Record = TypeVar("Record", Aggregate, Flavor, Image, ServerGroup)
+
+_KINDS: dict[type, Kind] = {Aggregate: "aggregate", Flavor: "flavor", Image: "image", ServerGroup: "server_group"}
 
 
 def validated(kind: type[Record], **fields: object) -> Record:
@@ -29,6 +32,10 @@ def to_metadata(value: Value) -> dict[str, str]:
     return {to_text(key): to_text(item) for key, item in to_mapping(value).items() if item is not None}
 
 
+def _holding(record: Record) -> Holding:
+    return _KINDS[type(record)], record.name if isinstance(record, Aggregate) else key_of(record)
+
+
 class RecordResource(Replaceable[Record]):
     """Others refer to the record by name, which is unique in the cloud."""
 
@@ -39,7 +46,8 @@ class RecordResource(Replaceable[Record]):
         """Put `self.spec` into the cloud. None if an equal record is there already, and serves instead."""
 
     @abstractmethod
-    def remove(self, cloud: Cloud, record: Record) -> None: ...
+    def amend(self, cloud: Cloud, record: Record) -> Record | None:
+        """Bring the record of an earlier run to `self.spec`, in place. None if it takes a new one."""
 
     def detail(self, properties: Properties, name: str, convert: Callable[[Value], T]) -> T | None:
         """A property that only placing needs, so a plan does not mind if it is unknown."""
@@ -52,12 +60,27 @@ class RecordResource(Replaceable[Record]):
 
     def build(self, properties: Properties) -> None:
         if scheduler := self.site.run.scheduler:
-            self._added = self.add(scheduler.cloud)
+            self._hold(self.add(scheduler.cloud) or self._inherited())
 
-    def delete(self) -> None:
-        if self._added and (scheduler := self.site.run.scheduler):
-            self.remove(scheduler.cloud, self._added)
-        self._added = None
+    def update(self, properties: Properties) -> None:
+        self.spec, life = self.specify(properties), self.site.life
+        assert life
+        assert life.previous
+        cloud = life.ledger.cloud
+        held = next(map(cloud.held, life.previous.holdings()), None)
+        if isinstance(held, type(self.spec)) and (record := self.amend(cloud, held)):
+            self._hold(record)
+        else:
+            self.build(properties)
+
+    def _hold(self, record: Record | None) -> None:
+        self._added, self.holds = record, [_holding(record)] if record else []
+
+    def _inherited(self) -> Record | None:
+        """An equal record that this stack made under another resource must outlive that resource."""
+        life, holding = self.site.life, _holding(self.spec)
+        is_own = life and life.ledger.cloud.stacks.owner(holding) == self.site.run.options.name
+        return self.spec if life and is_own and holding not in life.ledger.claimed else None
 
     def reference(self) -> Value:
         return (self._added or self.spec).name

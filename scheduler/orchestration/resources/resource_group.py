@@ -31,6 +31,10 @@ class ResourceGroup(Group):
         names = itertools.filterfalse(set(self._removed).__contains__, map(str, itertools.count()))
         self.populate(count, (member(next(names)) for _ in range(count)), properties)
 
+    def update(self, properties: Properties) -> None:
+        self.roll("rolling_update", "max_batch_size")
+        self.create(properties)
+
     def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "removed_rsrc_list":
             return select(list(self._removed), path)
@@ -43,9 +47,12 @@ class ResourceGroup(Group):
             for policy in properties.sections("removal_policies")
             for name in policy.get("resource_list", to_texts) or ()
         ]
-        by_reference = {reference: name for name, reference in self.references().items() if isinstance(reference, str)}
-        earlier = () if properties.get("removal_policies_mode", to_text) == "update" else self._removed
+        by_reference = {key: member.name for member in self.previous_members for _, key in member.holdings()}
+        life, forgets = self.site.life, properties.get("removal_policies_mode", to_text) == "update"
+        earlier = life.previous.data.get("removed", []) if life and life.previous and not forgets else []
         self._removed = list(dict.fromkeys([*earlier, *(by_reference.get(name, name) for name in listed)]))
+        if life and (indexes := [name for name in self._removed if name.isdecimal()]):
+            life.data["removed"] = indexes
 
 
 def _indexer(properties: Value, placeholder: str) -> Callable[[Scope, Value], Value]:

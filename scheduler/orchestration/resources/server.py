@@ -1,8 +1,9 @@
 """OS::Nova::Server."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from scheduler.orchestration.conversions import to_integer, to_mapping, to_text
+from scheduler.orchestration.conversions import one_of, to_integer, to_mapping, to_text
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.ports import refuse_special_ports
 from scheduler.orchestration.properties import Properties
@@ -18,6 +19,11 @@ _DEVICE_V2_KEYS = (
     *("image", "image_id", "swap_size", "volume_type"),
 )
 _VOLUME_SOURCES = ("image", "image_id", "snapshot_id", "volume_id")
+_UPDATE_POLICIES = {  # the default comes first
+    "flavor": ("RESIZE", "REPLACE"),
+    "image": ("REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"),
+    "user_data": ("REPLACE", "IGNORE", "REBUILD"),
+}
 
 
 class Server(ComputeResource):
@@ -33,6 +39,12 @@ class Server(ComputeResource):
     attribute_names = (
         *("accessIPv4", "accessIPv6", "addresses", "console_urls", "first_address", "instance_name", "name"),
         *("networks", "os_collect_config", "tags"),
+    )
+
+    replacing_properties = (
+        *("admin_user", "availability_zone", "block_device_mapping", "block_device_mapping_v2", "config_drive"),
+        *("diskConfig", "key_name", "personality", "reservation_id", "scheduler_hints", "security_groups"),
+        "user_data_format",
     )
 
     _networks: tuple[Value, Location] | None = None  # only when placing
@@ -53,6 +65,18 @@ class Server(ComputeResource):
             hints=properties.get("scheduler_hints", to_mapping) or {},
         )
 
+    def replaces(self, changed: str, properties: Properties) -> bool:
+        if changed in _UPDATE_POLICIES:
+            return _update_policy(properties, changed) == "REPLACE"
+        return super().replaces(changed, properties)
+
+    def update(self, properties: Properties) -> None:
+        super().update(properties)
+        life = self.site.life
+        if life and life.action == "kept" and "user_data" in life.changed:
+            life.action = "rebuilt" if _update_policy(properties, "user_data") == "REBUILD" else "updated"
+            life.details.append("user_data changed")
+
     def finish(self) -> None:
         if self._networks:
             refuse_special_ports(*self._networks)
@@ -61,6 +85,11 @@ class Server(ComputeResource):
         if attribute == "name" and self._given_name and not path:
             return self._given_name
         return super().read(attribute, path)
+
+
+def _update_policy(properties: Properties, name: str) -> str:
+    known = _UPDATE_POLICIES[name]
+    return properties.get(f"{name}_update_policy", partial(one_of, "policy", known=known)) or known[0]
 
 
 def _root_volume(properties: Properties, *, has_image: bool) -> Properties | None:

@@ -17,6 +17,7 @@ _to_policy = partial(one_of, "policy", known=get_args(catalog.Policy))
 
 class ServerGroup(RecordResource[catalog.ServerGroup]):
     property_names: ClassVar[Collection[str] | None] = ("name", "policies", "rules")
+    replacing_properties = ("name", "policies", "rules")
 
     def specify(self, properties: Properties) -> catalog.ServerGroup:
         policies = properties.get("policies", lambda value: list(map(_to_policy, to_list(value))))
@@ -36,5 +37,5 @@ class ServerGroup(RecordResource[catalog.ServerGroup]):
         groups.add(group)
         return group
 
-    def remove(self, cloud: Cloud, record: catalog.ServerGroup) -> None:
-        cloud.server_groups.remove(record)
+    def amend(self, cloud: Cloud, record: catalog.ServerGroup) -> catalog.ServerGroup | None:
+        return record if (record.policy, record.rules) == (self.spec.policy, self.spec.rules) else None

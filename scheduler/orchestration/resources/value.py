@@ -13,6 +13,7 @@ from scheduler.orchestration.resource import Resource
 class Value(Resource):
     property_names = ("value", "type")
     attribute_names = ("value",)
+    seconds = 0.0
 
     def create(self, properties: Properties) -> None:
         if "value" not in properties:

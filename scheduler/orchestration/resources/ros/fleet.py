@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
+from scheduler.model.server import Server
 from scheduler.orchestration.dialects.ros.expansion import check_limit
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource
-from scheduler.orchestration.resources.compute import remove_server, signed
+from scheduler.orchestration.resources.compute import SERVER_SECONDS, signed
 from scheduler.orchestration.resources.ros.launch import Launch
+from scheduler.orchestration.resources.server_update import as_it_is, held_servers
 from scheduler.orchestration.stack import check_resource_count
 
 
@@ -28,7 +30,7 @@ class Order:
 class Fleet(Resource):
     order: Order
     _servers: Sequence[Decision] = ()
-    _requests: Sequence[Sequence[Request]] = ()
+    seconds = SERVER_SECONDS
 
     @abstractmethod
     def specify(self, properties: Properties) -> Order: ...
@@ -40,15 +42,16 @@ class Fleet(Resource):
         """Boot the servers that the fleet lacks. `requests` are by zone, then by instance type."""
 
     def create(self, properties: Properties) -> None:
-        """Serves for an update too: servers stay as long as they are wanted and their request is the same."""
+        """Serves for an update too: the servers of an earlier run stay as far as they are wanted."""
         run, self.order = self.site.run, self.specify(properties)
         launch, names = self.order.launch, self.order.names
         requests = launch.requests(run.scheduler.cloud, run.options) if run.scheduler and names else ()
-        self._keep_only(len(names) if requests == self._requests else 0)
-        self._requests = requests
+        if self.site.life and names:
+            kept = self.carry_over(held_servers(self.site)[: len(names)], requests, names)
+            self._servers = [signed(server, self.site.path, properties) for server in kept]
         if not (missing := names[len(self._servers) :]):
             return
-        if run.scheduler:
+        if run.scheduler and not run.is_stopped:
             started = self.start(run.scheduler, requests, missing)
             if shortfall := len(missing) - len(started):
                 properties.location.warn(f"{shortfall} of {len(names)} servers do not fit, which MinAmount allows")
@@ -57,11 +60,11 @@ class Fleet(Resource):
             started = [Decision(name, flavor, None) for name in missing]
         self._servers = [*self._servers, *(signed(server, self.site.path, properties) for server in started)]
 
-    def update(self, properties: Properties) -> None:
-        self.create(properties)
-
-    def delete(self) -> None:
-        self._keep_only(0)
+    def carry_over(
+        self, servers: Sequence[Server], requests: Sequence[Sequence[Request]], names: Sequence[str]
+    ) -> list[Decision]:
+        """The servers that an update keeps. In a scaling group, new settings are only for new servers."""
+        return [as_it_is(server) for server in servers]
 
     def decisions(self) -> Sequence[Decision]:
         return self._servers
@@ -70,10 +73,3 @@ class Fleet(Resource):
         run = self.site.run
         check_limit(run.options.config, "max_group_size", size, "the group has {} servers")
         check_resource_count(run.resource_count + size)
-
-    def _keep_only(self, count: int) -> None:
-        placed = [server for server in self._servers if server.host]
-        if cloud := self.site.run.cloud:
-            for server in reversed(placed[count:]):
-                remove_server(cloud, server)
-        self._servers = placed[:count]

@@ -7,12 +7,15 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import CannotTell
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
+from scheduler.model.server import Server
 from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier
 from scheduler.orchestration.resources.ros.fleet import Fleet, Order
 from scheduler.orchestration.resources.ros.launch import Launch
-from scheduler.orchestration.values import Unknown, Value, select
+from scheduler.orchestration.resources.ros.stand_ins import unknown_attribute
+from scheduler.orchestration.resources.server_update import can_become, revise
+from scheduler.orchestration.values import Value, select
 
 _SEQUENCE = re.compile(r"\[(\d{0,6})(?:, ?([1-6])?)?\]")
 _ONE_FOR_EACH_SERVER = ("HostNames", "InnerIps", "InstanceIds", "PrivateIps", "PublicIps", "ZoneIds")
@@ -24,6 +27,15 @@ class Instance(Fleet):
 
     def launch(self, properties: Properties) -> Launch:
         return Launch([properties])
+
+    def carry_over(
+        self, servers: Sequence[Server], requests: Sequence[Sequence[Request]], names: Sequence[str]
+    ) -> list[Decision]:
+        """ECS changes the type and the image of an instance in place."""
+        request = requests[0][0]
+        if not all(can_become(server, request) for server in servers):
+            return []
+        return [revise(self.site, server, name, request) for server, name in zip(servers, names, strict=False)]
 
     def start(
         self, scheduler: Scheduler, requests: Sequence[Sequence[Request]], names: Sequence[str]
@@ -47,7 +59,7 @@ class Instance(Fleet):
         if attribute == "InstanceId":
             return self.reference()
         zone = self.order.launch.layers[0].raw(attribute) if attribute == "ZoneId" else None
-        return zone or Unknown(f"the attribute {attribute} of {self.site.path}")
+        return zone or unknown_attribute(self.site, attribute)
 
 
 class InstanceGroup(Instance):

@@ -1,0 +1,54 @@
+"""A progress bar on standard error, for a run that turns out to be long."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from scheduler.errors import printable
+
+if TYPE_CHECKING:
+    import rich.progress
+
+    from scheduler.plans import Progress
+
+QUIET_SECONDS = 0.5
+REDRAW_SECONDS = 0.1
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._next_drawing = time.monotonic() + QUIET_SECONDS
+        self._display: rich.progress.Progress | None = None
+
+    def show(self, done: int, known: int, doing: str) -> None:
+        if time.monotonic() >= self._next_drawing:
+            self._display = display = self._display or _open_display()
+            display.update(display.task_ids[0], completed=done, total=known, description=printable(doing), refresh=True)
+            self._next_drawing = time.monotonic() + REDRAW_SECONDS
+
+    def close(self) -> None:
+        if self._display:
+            self._display.stop()
+
+
+def _open_display() -> "rich.progress.Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    display = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+    display.add_task("")
+    display.start()
+    return display
+
+
+@contextmanager
+def progress_bar() -> "Iterator[Progress | None]":
+    """None unless standard error is a terminal."""
+    bar = _Bar()
+    try:
+        yield bar.show if sys.stderr.isatty() else None
+    finally:
+        bar.close()

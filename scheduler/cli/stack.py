@@ -1,0 +1,61 @@
+"""`dryfit stack`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+QUESTION = "List, show or delete the stacks that `place --stack` recorded."
+
+
+def register(commands: "arguments.Commands") -> None:
+    group = commands.add_parser("stack", help=QUESTION, description=QUESTION)
+    actions = group.add_subparsers(title="actions", metavar="ACTION", required=True)
+    for action, question, rest, run in (
+        ("list", "Which stacks does the cloud have?", "", _list),
+        ("show", "What does this stack hold, and where?", " shop", _show),
+        ("delete", "What does deleting this stack give back?", " shop --save cloud.yaml", _delete),
+    ):
+        example = f"  dryfit stack {action}{rest} --cloud cloud.yaml"
+        parser = arguments.add_command(actions, action, question, example, run)
+        if action != "list":
+            parser.add_argument("name", metavar="NAME")
+        if action == "delete":
+            parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+        arguments.add_cloud(parser)
+
+
+def _list(options: Namespace) -> int:
+    from scheduler.report.stack import show_stacks
+
+    result = arguments.twin(options).stacks()
+    output.answer(options.format, result, show_stacks, result.stacks, ["name", "project", "resources", "servers"])
+    return 0
+
+
+def _show(options: Namespace) -> int:
+    from scheduler.report.stack import show_stack
+
+    try:
+        result = arguments.twin(options).stack(options.name)
+    except BadInput as error:
+        raise error.at(str(options.cloud)) from None
+    output.answer(options.format, result, show_stack, result.order, ["path", "type", "holds", "deletion_policy"])
+    return 0
+
+
+def _delete(options: Namespace) -> int:
+    from scheduler.report.stack import show_deleted
+
+    twin = arguments.twin(options)
+    try:
+        result = twin.delete_stack(options.name)
+    except BadInput as error:
+        raise error.at(str(options.cloud)) from None
+    if options.save:
+        output.save(twin, options.save)
+    else:
+        output.tell("the stack stays in the cloud file without --save")
+    output.answer(options.format, result, show_deleted, result.changes, ["resource", "type", "action", "detail"])
+    return 0

@@ -1,0 +1,92 @@
+"""Short digests of properties, by which an update tells what changed without a record of the values."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b, file_digest
+from pathlib import Path
+
+from scheduler.errors import DryfitError
+from scheduler.orchestration.files import find_file
+from scheduler.orchestration.parameters import sounds_secret
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.registry import FileContent
+from scheduler.orchestration.values import MASK, Secret, Unknown, Value
+
+DIGEST_BYTES = 6
+
+
+class Digester:
+    """Secrets are masked first: anyone could test guesses against the digest of a password."""
+
+    def __init__(self, parameters: Iterable[Value], template_dir: Path | None) -> None:
+        self._template_dir = template_dir
+        self._known: dict[tuple[int, bool], tuple[str, Value]] = {}  # keeps the value alive, so its id stays its own
+        texts = set(_leaves([value.value for value in parameters if isinstance(value, Secret)])) - {""}
+        self._secrets = sorted(texts, key=lambda text: (-len(text), text))
+        self.has_masked = False
+
+    def of(self, properties: Properties) -> dict[str, str]:
+        """By name. An empty property is left out, like one that is not given."""
+        digests = {}
+        try:
+            names = list(properties)
+        except DryfitError:  # they are unknown as a whole
+            return {}
+        for name in names:
+            try:
+                value = properties.raw(name)
+            except DryfitError:  # a value that nothing needs may fail
+                value = Unknown("a value that fails")
+            if value not in (None, "", [], {}):
+                digests[str(name)] = _digest(self._text(value, sounds_secret(str(name))))
+        return digests
+
+    def _text(self, value: Value, is_secret: bool) -> str:
+        if isinstance(value, Secret):
+            return self._text(value.value, True)
+        if isinstance(value, list | dict | Unknown):
+            key = id(value), is_secret  # parts may be shared, so a value that is small in memory can be endless to walk
+            if key not in self._known:
+                self._known[key] = _digest(repr(self._parts(value, is_secret))), value
+            return self._known[key][0]
+        if not isinstance(value, str | int | float | None):
+            return type(value).__name__  # a dialect's own object, whose text may differ from run to run
+        return self._mask(str(value)) if is_secret else repr(value)
+
+    def _parts(self, value: Value, is_secret: bool) -> object:
+        if isinstance(value, list):
+            return [self._text(item, is_secret) for item in value]
+        if isinstance(value, dict):
+            return sorted(
+                (self._text(key, is_secret), self._text(item, is_secret or sounds_secret(str(key))))
+                for key, item in value.items()
+            )
+        if isinstance(value, FileContent):
+            return [self._file(value)]
+        return [value.what, self._text(value.basis, is_secret)]
+
+    def _mask(self, text: str) -> str:
+        """What is left of a script that holds a password still shows if the script changes."""
+        self.has_masked, masked = True, text
+        for secret in self._secrets:
+            masked = masked.replace(secret, MASK)
+        return MASK if masked == text else masked
+
+    def _file(self, content: FileContent) -> str:
+        file = content.file
+        try:
+            with find_file(file.reference, file.location.document.path, self._template_dir).open("rb") as stream:
+                return file_digest(stream, "sha256").hexdigest()
+        except OSError as error:
+            raise file.location.fault(f"{file.reference} cannot be read: {error.strerror}") from None
+
+
+def _leaves(value: Value) -> Iterator[str]:
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield str(value)
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=DIGEST_BYTES).hexdigest()

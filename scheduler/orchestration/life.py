@@ -1,0 +1,39 @@
+"""What a resource of a named stack knows of its past, and what this run does to it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from scheduler.model.cloud import Cloud
+from scheduler.model.results import Action, Change
+from scheduler.model.stacks import Holding, StackResource
+from scheduler.orchestration.digests import Digester
+from scheduler.orchestration.properties import Properties
+
+
+@dataclass
+class Ledger:
+    """Shared by all the resources of the stack."""
+
+    cloud: Cloud
+    digester: Digester
+    claimed: set[Holding] = field(default_factory=set)  # what the new stack holds so far
+    removals: list[Change] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Life:
+    ledger: Ledger
+    old: StackResource | None  # the record of the resource that had this name
+    previous: StackResource | None  # the same, unless this resource replaces that one
+    policies: Properties | None = None  # its deletion_policy and update_policy
+    digests: dict[str, str] = field(default_factory=dict)
+    changed: Collection[str] = ()  # names of properties
+    is_retained: bool = False
+    is_frozen: bool = False  # it stays as it was made, whatever the template now says
+
+    # A plugin may set these.
+    data: dict[str, list[str]] = field(default_factory=dict)  # comes back as `previous.data`; never a secret
+    action: Action = "kept"
+    details: list[str] = field(default_factory=list)
+    batch: int | None = None  # old members are deleted whenever this many have been replaced
+    freezes_members: bool = False

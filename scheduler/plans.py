@@ -1,0 +1,164 @@
+"""Running a plan, whether it is a template or a request list. Orchestration is imported only for a template."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from scheduler.conf.config import Config
+from scheduler.engine.checkpoint import undone_on_error
+from scheduler.engine.request_runner import run_requests
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, did_you_mean
+from scheduler.model.cloud import Cloud
+from scheduler.model.decision import Decision
+from scheduler.model.request import DEFAULT_PROJECT
+from scheduler.model.results import Placed, Plan
+from scheduler.sources.document import Document
+from scheduler.sources.plan_file import is_archive, open_plan
+from scheduler.sources.request_list import RequestList
+
+if TYPE_CHECKING:
+    from scheduler.orchestration import StackOptions, StackResult
+
+File = str | PathLike[str]
+Progress = Callable[[int, int, str], None]
+"""Is told how many resources are done, how many are known so far, and what is afoot."""
+
+
+class PlanOptions(TypedDict, total=False):
+    """How to read a plan. The first three are for templates, as `openstack stack create` takes them."""
+
+    environments: Sequence[File]
+    parameters: Mapping[str, object]
+    template_dir: File | None
+    default_flavor: str | None
+    project: str
+    durations: Mapping[str, float | str]  # seconds, by resource type; a type may hold *
+    events: bool
+    progress: Progress | None
+
+
+class PlanFile:
+    def __init__(self, path: File, options: PlanOptions, config: Config, seed: int) -> None:
+        self._document, self._options = open_plan(Path(path)), options
+        is_request_list = _is_request_list(self._document, options)
+        self._entries = self._document.convert_bulk(RequestList).requests if is_request_list else []
+        self._stack = None if is_request_list else _stack_options(options, seed, config)
+
+    def preview(self, cloud: Cloud | None) -> Plan:
+        if self._stack:
+            from scheduler.orchestration import plan_stack
+
+            return Plan(**_as_plan(plan_stack(self._document, self._stack, cloud)))
+        servers = []
+        for position, entry in enumerate(self._entries):
+            try:
+                flavor = None if entry.delete else entry.flavor_or(self._options.get("default_flavor"))
+            except BadInput as error:
+                raise error.at(self._document.where("requests", position)) from None
+            servers += [Decision(name, flavor, None) for name in entry.names()] if flavor else []
+        return Plan(servers)
+
+    def place(self, scheduler: Scheduler, name: str | None, keep_going: bool) -> Placed:
+        """An error leaves the cloud as it was, and so does a template with a server that is refused."""
+        if not self._stack:
+            if name is not None:
+                raise BadInput("a request list cannot be a stack; give a template", str(self._document.path))
+            with undone_on_error(scheduler):
+                return Placed(self.rehearse(scheduler))
+        from scheduler.orchestration import create_stack
+
+        options, stacks = replace(self._stack, keep_going=keep_going), scheduler.cloud.stacks
+        if name is not None:
+            project = stacks.find(name).project if name in stacks else DEFAULT_PROJECT
+            options = replace(options, name=name, is_recorded=True, project=self._options.get("project", project))
+        is_update = name is not None and name in stacks
+        result = create_stack(self._document, options, scheduler)
+        return Placed(
+            **_as_plan(result),
+            notes=result.notes,
+            stack=name,
+            is_update=is_update,
+            changes=result.changes,
+            rolled_back=result.is_rolled_back,
+        )
+
+    def rehearse(self, scheduler: Scheduler) -> list[Decision]:
+        """Try every server, and undo nothing: for a study that works on a fork."""
+        if self._stack:
+            from scheduler.orchestration import create_stack
+
+            options = replace(self._stack, keep_going=True, rolls_back=False)
+            return create_stack(self._document, options, scheduler).servers
+        where, project = partial(self._document.where, "requests"), self._options.get("project", DEFAULT_PROJECT)
+        return run_requests(scheduler, self._entries, where, project, self._options.get("default_flavor"))
+
+
+def is_plan_or_environment(path: Path) -> bool:
+    try:
+        keys = Document(path).top_keys() if os.path.isfile(path) else []  # noqa: PTH113 (is_file raises on a long name)
+    except BadInput:
+        return is_archive(path)
+    return not {
+        "requests",
+        "resources",
+        "Resources",
+        "parameters",
+        "parameter_defaults",
+        "resource_registry",
+        "tosca_definitions_version",
+    }.isdisjoint(keys)
+
+
+def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
+    if unknown := options.keys() - PlanOptions.__annotations__:
+        raise TypeError(f"unexpected arguments: {', '.join(sorted(unknown))}")
+    keys = document.top_keys()
+    if "requests" in keys:
+        if options.get("environments") or options.get("parameters"):
+            raise BadInput("a request list takes no environments or parameters", str(document.path))
+        return True
+    from scheduler.orchestration import is_template
+
+    if not is_template(document):
+        hint = next(filter(None, (did_you_mean(str(key), ["requests", "heat_template_version"]) for key in keys)), "")
+        raise BadInput(f"not a plan: it has neither heat_template_version nor requests{hint}", str(document.path))
+    return False
+
+
+def _stack_options(options: PlanOptions, seed: int, config: Config) -> "StackOptions":
+    from scheduler.orchestration import StackOptions
+
+    template_dir = options.get("template_dir")
+    if template_dir and not Path(template_dir).is_dir():
+        raise BadInput("no such directory", str(template_dir))
+    return StackOptions(
+        environments=[Path(path) for path in options.get("environments", ())],
+        parameters=options.get("parameters", {}),
+        default_flavor=options.get("default_flavor"),
+        template_dir=Path(template_dir) if template_dir else None,
+        project=options.get("project", DEFAULT_PROJECT),
+        durations=options.get("durations", {}),
+        logs_events=options.get("events", False),
+        progress=options.get("progress"),
+        seed=seed,
+        config=config,
+    )
+
+
+def _as_plan(stack: "StackResult") -> dict[str, Any]:
+    """The fields of a `Plan`."""
+    return {
+        "servers": stack.servers,
+        "resources": stack.resources,
+        "not_simulated": stack.not_simulated,
+        "order": stack.steps,
+        "outputs": stack.outputs,
+        "seconds": max((step.end for step in stack.steps), default=0.0),
+        "schedule": stack.schedule,
+        "events": stack.events,
+    }
