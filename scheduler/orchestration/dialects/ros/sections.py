@@ -32,6 +32,7 @@ VERSION = "2015-09-01"
 _SECTIONS = ("Parameters", "Mappings", "Conditions", "Locals", "Rules", "Resources", "Outputs")
 _IDLE_SECTIONS = (VERSION_KEY, "Description", "Metadata", "Transform", "Workspace")
 _RESOURCE_KEYS = ("Type", "Properties", "DependsOn", "Condition", "Count", "Description", "Version", *cfn.FACADE)
+_STACK = "ALIYUN::ROS::Stack"
 
 Fields = Mapping[str, Value]
 
@@ -166,7 +167,7 @@ def _inline_templates(
         body = properties.get("TemplateBody") if isinstance(properties, dict) else None
         if isinstance(body, dict) and (len(body) > 1 or VERSION_KEY in body):  # else it is a call that gives one
             place = location / name / "Properties" / "TemplateBody"
-            is_nested = fields["Type"] == "ALIYUN::ROS::Stack"
+            is_nested = fields["Type"] == _STACK
             template = parse(place, body, template_dir) if is_nested else Template(place, {})
             yield name, InlineTemplate(f"the template of {name}", template)
 
@@ -174,10 +175,9 @@ def _inline_templates(
 def _copy(parser: Parser, fields: Fields, location: Location, body: InlineTemplate | None) -> Copy:
     written, waits = fields.get("Properties") or {}, fields.get("DependsOn")
     properties = parser.parse(written | {"TemplateBody": body} if body else written, location / "Properties")
-    definition = Definition(fields["Type"], location, properties)
-    if fields["Type"] == "ALIYUN::ROS::Stack":  # nothing else can read its facade
-        facade = {name: parser.parse(fields[key], location / key) for key, name in cfn.FACADE.items() if key in fields}
-        definition = replace(definition, facade=MappingOf(facade))
+    keys = cfn.FACADE if fields["Type"] == _STACK else ["DeletionPolicy"]  # only a child template reads the others
+    facade = {cfn.FACADE[key]: parser.parse(fields[key], location / key) for key in keys if key in fields}
+    definition = Definition(fields["Type"], location, properties, MappingOf(facade))
     return Copy(definition, parser.parse(waits, location / "DependsOn") if waits else None)
 
 

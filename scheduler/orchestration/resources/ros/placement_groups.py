@@ -6,6 +6,7 @@ from functools import partial
 from scheduler.model import catalog
 from scheduler.orchestration.conversions import one_of, to_count
 from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resources.ros.stand_ins import unknown_attribute
 from scheduler.orchestration.resources.server_group import ServerGroup
 from scheduler.orchestration.values import Unknown, Value
 
@@ -27,7 +28,7 @@ class DeploymentSet(ServerGroup):
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "DeploymentSetId":
             return self.reference()
-        return Unknown(f"the attribute {attribute} of {self.site.path}")
+        return unknown_attribute(self.site, attribute)
 
 
 class DedicatedHost(ServerGroup):
@@ -47,4 +48,4 @@ class DedicatedHost(ServerGroup):
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "DedicatedHostIds":
             return [self.reference()] if self._is_single else self.reference()
-        return Unknown(f"the attribute {attribute} of {self.site.path}")
+        return unknown_attribute(self.site, attribute)

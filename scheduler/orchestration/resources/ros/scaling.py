@@ -12,7 +12,7 @@ from scheduler.orchestration.resources.group import initial_size
 from scheduler.orchestration.resources.ros.fleet import Fleet, Order
 from scheduler.orchestration.resources.ros.instances import settings_of_instance
 from scheduler.orchestration.resources.ros.launch import Launch, settings_behind
-from scheduler.orchestration.resources.ros.stand_ins import RosStandIn
+from scheduler.orchestration.resources.ros.stand_ins import RosStandIn, unknown_attribute
 from scheduler.orchestration.values import Unknown, Value, reveal
 
 
@@ -60,7 +60,7 @@ class ScalingGroupEnable(Fleet):
         return started
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
-        return Unknown(f"the attribute {attribute} of {self.site.path}")
+        return unknown_attribute(self.site, attribute)
 
 
 def _boot_first_that_fits(scheduler: Scheduler, requests: Sequence[Request], name: str) -> Decision:

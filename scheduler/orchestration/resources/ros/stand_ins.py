@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from scheduler.errors import BadInput, CannotTell, closest
 from scheduler.orchestration.dialects.ros.lookups import DATA_SOURCE, describe_data_source
-from scheduler.orchestration.resource import Identifier
+from scheduler.orchestration.resource import Site
 from scheduler.orchestration.stand_ins import StandIn
 from scheduler.orchestration.values import Unknown, Value
 
@@ -15,13 +15,18 @@ _MAKE_SERVERS = re.compile(
 _ADVICE = "to leave it out, map it to OS::Heat::None in an environment file (-e)"
 
 
+def unknown_attribute(site: Site, attribute: str) -> Unknown:
+    """ROS's types have too many attributes to list, so any name is accepted."""
+    return Unknown(f"the attribute {attribute} of {site.path}", basis=site.generation)
+
+
 class RosStandIn(StandIn):
     """Servers follow ids to the switch, launch template or scaling configuration that holds their settings."""
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         kind = self.site.type.rpartition("::")[2]
         if attribute in (f"{kind}Id", f"{kind}Name"):
-            return Identifier(f"the attribute {attribute} of {self.site.path}", self)
+            return self.reference()
         zone = self.properties.raw(attribute) if attribute == "ZoneId" else None
         return zone or super().read(attribute, path)
 
