@@ -17,6 +17,7 @@ from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
 LOG = logging.getLogger(__name__)
+UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
 
 
 class _OfflineConfigOpts(cfg.ConfigOpts):
@@ -66,13 +67,19 @@ class Config:
             other._override(group, option, value)
         return other
 
-    def register(self, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
-        """Add options and read them at once, so that a bad value is reported before any work is done."""
+    def register(self, options: Mapping[str, Sequence[cfg.Opt]], for_nova: bool = False) -> None:
+        """Add options and read them at once, so that a bad value is reported before any work is done.
+
+        Those of a plugin written `for_nova` may substitute any option of Nova's, which matters only if it reads them.
+        """
+        added: list[tuple[str, cfg.Opt]] = []
         for group, opts in options.items():
-            self.conf.register_opts(list(opts), None if group == "DEFAULT" else group)
+            added += [
+                (group, opt) for opt in opts if self.conf.register_opt(opt, None if group == "DEFAULT" else group)
+            ]
             self._known.setdefault(group, set()).update(opt.dest for opt in opts)
-        for group, opts in options.items():
-            for opt in opts:
+        for group, opt in added:
+            if not (for_nova and self._why_invalid(group, opt) == UNKNOWN_SUBSTITUTION):
                 self._check(group, opt)
 
     def get(self, group: str, option: str) -> Any:
@@ -165,7 +172,7 @@ class Config:
         try:
             value = self.get(group, opt.dest)
         except cfg.NoSuchOptError:
-            return "`$` substitutes an option that dryfit does not read"
+            return UNKNOWN_SUBSTITUTION
         except (cfg.Error, ValueError) as error:
             cause = str(error).rpartition("is not valid: ")[2]
             if opt.secret or "\\n" in cause or "\n" in cause:  # an indented line below joins the value
