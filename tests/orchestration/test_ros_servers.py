@@ -130,3 +130,32 @@ def test_secrets_stay_out_even_through_another_resource(dryfit, ros, etc, comman
     result = dryfit(command, path, "--cloud", etc / "cloud.yaml", "--parameter", "Kind=hunter3", "-f", "json")
     assert "******" in result.out + result.err
     assert "hunter" not in result.out + result.err
+
+
+def test_an_update_keeps_the_servers_that_are_still_wanted(twin, ros):
+    cloud = twin({}, {})
+    path = ros(
+        Parameters="{N: {Type: Number}}",
+        Resources={
+            "Set": ecs("DeploymentSet"),
+            "G": ecs("InstanceGroup", InstanceName="g[1,1]", MaxAmount=ref("N"), DeploymentSetId=ref("Set")),
+            **scaling({"MinSize": ref("N")}, {}),
+        },
+    )
+
+    def update(size):
+        result = cloud.place(path, stack="app", parameters={"N": size}, default_flavor="s")
+        assert len(cloud.cloud.servers) == 2 * size
+        return {(server.name, server.host) for server in result.servers}
+
+    one = update(1)
+    assert update(1) == one
+    assert update(2) > one
+    assert update(1) == one
+
+
+def test_a_retained_server_outlives_its_resource(twin, ros):
+    cloud = twin({})
+    cloud.place(ros(Resources={"S": ecs("Instance", InstanceType="s") | {"DeletionPolicy": "Retain"}}), stack="app")
+    cloud.place(ros(Resources={}), stack="app")
+    assert [server.name for server in cloud.cloud.servers] == ["S"]
