@@ -61,6 +61,17 @@ def test_placements_are_those_of_real_nova(nova_python, monkeypatch):
     assert placed_by_us(monkeypatch) == placed_by_nova(output)
 
 
+def test_it_is_shown_what_real_nova_shows_and_no_public_name_is_missing(nova_python, monkeypatch, tmp_path):
+    case, theirs, ours = CASE.with_name("nova_probe_case"), tmp_path / "theirs", tmp_path / "ours"
+    environment = os.environ | {"PYTHONPATH": str(case), "PROBE_OUTPUT": str(theirs)}
+    subprocess.check_output([nova_python, CASE.parent / "referee/referee.py", case], env=environment)
+    monkeypatch.syspath_prepend(case)
+    monkeypatch.setenv("PROBE_OUTPUT", str(ours))
+    with pytest.raises(CannotTell, match="HostState"):  # the last request tries every name
+        Twin(case / "cloud.yaml", case / "nova.conf").place(case / "requests.yaml")
+    assert set(ours.read_text().splitlines()) == set(theirs.read_text().splitlines())
+
+
 @pytest.mark.parametrize("conf", ["nova.conf.CONF", "cfg.CONF", "oslo_config.cfg.CONF"])
 def test_two_twins_keep_their_own_options(with_filter, conf):
     head = f"""
@@ -78,6 +89,60 @@ def test_a_bad_value_of_its_option_is_found_in_the_file_and_a_secret_is_not_show
     with pytest.raises(BadInput, match=r"nova.conf:5: \[acme\] pin") as raised:
         with_filter("return True", head, "[acme]\npin = hunter2")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("absent", ["'acme' not in CONF", "not hasattr(CONF, 'acme')", "'a' not in CONF.scheduler"])
+def test_it_may_look_for_an_option_before_it_registers_it(with_filter, absent):
+    head = f"""
+from oslo_config import cfg
+CONF = cfg.CONF
+if {absent}:
+    CONF.register_opt(cfg.StrOpt("host"), "acme")
+    CONF.register_opt(cfg.StrOpt("a"), "scheduler")"""
+    twin = with_filter("return host.host == CONF.get('acme').get('host')", head, "[acme]\nhost = h2")
+    assert twin.boot("s")[0].host == "h2"
+
+
+@pytest.mark.parametrize("conf", ["", "[acme]\nfile = $pybasedir/y"])
+def test_an_option_that_substitutes_one_we_lack_matters_only_when_read(with_filter, conf):
+    head = "from oslo_config import cfg\ncfg.CONF.register_opt(cfg.StrOpt('file', default='$state_path/x'), 'acme')"
+    twin = with_filter("return spec.num_instances == 1 or cfg.CONF.acme.file", head, conf)
+    assert twin.boot("s")[0].host == "h1"
+    with pytest.raises(CannotTell, match=r"CONF\.acme\.file substitutes"):
+        twin.boot("s", count=2)
+
+
+def test_it_may_import_what_it_does_not_use(with_filter):
+    head = """
+import nova.db.main.api, nova.rpc as rpc
+from nova import filters as base, utils
+from nova.exception import QuotaError
+from nova.objects import Instance, InstanceList, fields
+from nova.objects.fields import Architecture
+from oslo_log import helpers
+from oslo_utils import uuidutils"""
+    body = "try: int(host.host)\nexcept QuotaError: return False\nexcept ValueError: return host.host == 'h2'"
+    assert with_filter(body, head).boot("s")[0].host == "h2"
+
+
+def test_its_log_takes_what_oslo_log_takes(with_filter):
+    head = "from oslo_log import log\nLOG = log.getLogger(__name__)"
+    body = "LOG.warning('x', instance_uuid=1, context=2, name=3)\nLOG.trace('x', instance=4)\nreturn LOG.logger"
+    assert with_filter(body, head).boot("s")[0].host == "h1"
+
+
+def test_a_destination_that_a_pre_filter_may_have_set_is_named(with_filter):
+    twin = with_filter(
+        "return spec.requested_destination", conf="[scheduler]\nenable_isolated_aggregate_filtering = on"
+    )
+    with pytest.raises(CannotTell, match=r"RequestSpec\.requested_destination"):
+        twin.boot("s")
+
+
+@pytest.mark.parametrize("package", ["filters", "scheduler"])
+def test_a_package_with_the_name_of_ours_is_named(twin, package):
+    with pytest.raises(CannotTell, match=f"package named '{package}' too; copy yours under another name"):
+        twin({}, conf=ENABLE.replace("acme", package))
 
 
 def test_its_helpers_and_lazy_imports_see_our_nova_and_other_code_does_not(with_filter, write):
@@ -102,7 +167,14 @@ return (host.host, acme_common.ZONE, request_is_rebuild(spec)) == (parts.Wish().
         ("return spec.obj_attr_is_set('requested_networks')", "RequestSpec.requested_networks"),
         ("return host.service.get('disabled_reason')", "Service.disabled_reason"),
         ("try: return host.cell_uuid\nexcept: return True", "HostState.cell_uuid"),
-        ("try: import nova.db.main.api\nexcept Exception: return True", "nova.db.main.api"),
+        ("import nova.db.api\ntry: nova.db.api.x\nexcept Exception: return True", "nova.db.api.x"),
+        ("from nova import utils\nutils.strtime", "nova.utils.strtime"),
+        ("from nova.utils import strtime\nstrtime()", "nova.utils.strtime"),
+        ("from nova.filters import BaseFilter\nclass Mine(BaseFilter): ...", "nova.filters.BaseFilter"),
+        ("from nova import objects\nobjects.Flavor.get_by_name", "Flavor.get_by_name"),
+        ("return spec.image.properties.to_dict()", "ImageMetaProps.to_dict"),
+        ("return list(host.service)", "iterating over a Service"),
+        ("import nova.conf\nreturn 'libvirt' in nova.conf.CONF", "CONF.libvirt"),
         ("from nova import objects\nobjects.InstanceList", "nova.objects.InstanceList"),
         ("import nova.conf\nnova.conf.CONF.libvirt.virt_type", "CONF.libvirt"),
         ("spec.flavor.extra_specs.pop('a', None)", "changing Flavor.extra_specs"),
@@ -170,7 +242,7 @@ def test_a_filter_runs_once_for_each_decision_even_to_explain_it(rules, twin):
         ("import not_there", CannotTell, "acme.rules.Rule cannot be loaded: .*'not_there'"),
         ("def (", CannotTell, "acme.rules.Rule cannot be loaded: SyntaxError"),
         ("raise SystemExit", CannotTell, "tries to end the process"),
-        ("from nova import rpc", CannotTell, "nova.rpc is not simulated"),
+        ("from nova.rpc import NOTIFIER", CannotTell, "nova.rpc.NOTIFIER is not simulated"),
         ("class Rule: ...", BadInput, "acme.rules.Rule is not a filter"),
     ],
 )

@@ -22,7 +22,7 @@ class NovaAdapter:
         """`built_in` has our versions of Nova's own plugins, by Nova's dotted path."""
         self._conf = Conf(conf, register)
         self._options: dict[str, Options] = {}  # by the package that registered them
-        self._scenes = SceneKeeper()
+        self._scenes = SceneKeeper(conf)
         stand_ins = {path: stand_in_for(native, conf) for path, native in built_in.items()}
         self._natives = {stand_ins[path]: native for path, native in built_in.items()}
         self._importer = Importer(stand_in_modules(self._conf, self._scenes, stand_ins))

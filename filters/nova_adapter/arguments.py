@@ -34,7 +34,9 @@ def _address(address: object) -> object:
 def _metrics(source: HostInScene) -> objects.ObjectList:
     source.host.profile.need("metrics")
     record = source.host.record
-    return objects.ObjectList(objects.MonitorMetric(name=name, value=record.metric(name)) for name in record.metrics)
+    return objects.MonitorMetricList(
+        objects.MonitorMetric(name=name, value=record.metric(name)) for name in record.metrics
+    )
 
 
 class HostState(View):
@@ -71,14 +73,20 @@ class RequestSpec(NovaObject):
         "root_gb": lambda request: request.flavor.disk,
         "ephemeral_gb": lambda request: request.flavor.ephemeral,
         "swap": lambda request: request.flavor.swap,
-        # No filter runs for a forced host, and we place only new servers.
-        **dict.fromkeys(["force_hosts", "force_nodes", "ignore_hosts", "retry"], lambda _: None),
+        "ignore_hosts": lambda request: [request.ignored_host] if request.ignored_host else None,
+        # No filter runs for a forced host, and Nova no longer retries through the scheduler.
+        **dict.fromkeys(["force_hosts", "force_nodes", "retry"], lambda _: None),
+        "_context": lambda _: objects.RequestContext(),
         "numa_topology": _numa_topology,
     }
     _lacks = (
         "id limits network_metadata pci_requests request_level_params requested_destination requested_networks "
         "requested_resources security_groups user_id get_request_group_mapping maps_requested_resources root_forbidden "
-        "root_required same_subtree to_legacy_filter_properties_dict to_legacy_request_spec_dict"
+        "root_required same_subtree to_legacy_filter_properties_dict to_legacy_request_spec_dict create destroy "
+        "destroy_bulk ensure_network_information ensure_project_and_user_id from_components from_primitives "
+        "generate_request_groups_from_pci_requests get_by_instance_uuid get_by_instance_uuids "
+        "map_requested_resources_to_providers reset_forced_destinations "
+        "instance_group instance_uuid num_instances scheduler_hints"  # until the scene gives them
     )
 
     def get_scheduler_hint(self, hint_name: str, default: object = None) -> Any:

@@ -25,13 +25,16 @@ class BaseHostFilter:
 
 
 class WeighedHost:
-    def __init__(self, obj: Any) -> None:
+    def __init__(self, obj: Any, weight: object = None) -> None:
         self.obj = obj
 
     @property
     def weight(self) -> float:
         """What the earlier weighers gave. The engine does not add weights up one weigher at a time."""
         raise not_simulated("WeighedHost.weight")
+
+    def to_dict(self) -> dict[str, object]:
+        return {"weight": self.weight, "host": self.obj.host}
 
 
 class BaseHostWeigher(ABC):

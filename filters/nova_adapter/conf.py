@@ -5,25 +5,31 @@ from typing import Any
 
 from oslo_config import cfg
 
-from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.gaps import Gap, note_unless_supplied, supplied
 
-Register = Callable[[Mapping[str, Sequence[cfg.Opt]]], None]
+Register = Callable[[Mapping[str, Sequence[cfg.Opt]], bool], None]  # the options, and that they are for Nova
 Options = dict[str, list[cfg.Opt]]  # by group
 Group = str | cfg.OptGroup | None
 
 
 class Section:
-    """Nova has far more options than we do, so one that is missing here may exist there."""
+    """Nova has far more options than we do, so one that is missing here may exist there.
+
+    A plugin that looks for one and then registers it shows that the option is its own.
+    """
 
     def __init__(self, values: Mapping[str, Any], name: str) -> None:
         self._values, self._name = values, name
 
     def __getitem__(self, key: str) -> Any:
+        name = f"{self._name}.{key}"
+        if key not in self:
+            raise cfg.NoSuchOptError(key)
         try:
             value = self._values[key]
         except cfg.NoSuchOptError:
-            raise not_simulated(f"{self._name}.{key}") from None
-        return Section(value, f"{self._name}.{key}") if isinstance(value, cfg.ConfigOpts.GroupAttr) else value
+            raise Gap(f"`$` in {name} substitutes an option that is not simulated") from None
+        return Section(value, name) if isinstance(value, cfg.ConfigOpts.GroupAttr) else value
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("__"):
@@ -31,8 +37,13 @@ class Section:
         return self[key]
 
     def __contains__(self, key: str) -> bool:
-        self[key]
-        return True
+        if not (found := key in self._values):
+            note_unless_supplied(f"{self._name}.{key}")
+        return found
+
+    def get(self, key: str, default: object = None) -> Any:
+        """As in oslo.config, a missing option raises in spite of the default."""
+        return self[key]
 
 
 class Conf(Section):
@@ -43,7 +54,10 @@ class Conf(Section):
 
     def register_opts(self, opts: Iterable[cfg.Opt], group: Group = None) -> None:
         name, opts = group.name if isinstance(group, cfg.OptGroup) else group or "DEFAULT", list(opts)
-        self._register({name: opts})
+        self._register({name: opts}, True)
+        section = "CONF" if name == "DEFAULT" else f"CONF.{name}"
+        for each in section, *(f"{section}.{opt.dest}" for opt in opts):
+            supplied(each)
         self.registered.setdefault(name, []).extend(opts)
 
     def register_opt(self, opt: cfg.Opt, group: Group = None) -> None:

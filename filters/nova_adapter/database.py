@@ -2,18 +2,12 @@
 
 from collections.abc import Iterable
 
-from filters.nova_adapter.objects import ZONE_KEY, Aggregate, ObjectList
+from msgspec.structs import replace
+
+from filters.nova_adapter import objects
+from filters.nova_adapter.objects import ZONE_KEY, Aggregate, ObjectList, RequestContext
 from filters.nova_adapter.scene import SceneKeeper
-from filters.nova_adapter.view import View
-
-
-class RequestContext(View):
-    """Plugins mostly just hand it on."""
-
-    _lacks = "auth_token can db_connection project_id project_name read_deleted request_id roles to_dict user_id"
-
-    def elevated(self, read_deleted: object = None) -> "RequestContext":
-        return self
+from filters.nova_adapter.view import EVERYTHING, View
 
 
 def get_admin_context(read_deleted: object = None) -> RequestContext:
@@ -21,23 +15,31 @@ def get_admin_context(read_deleted: object = None) -> RequestContext:
 
 
 class AggregateList(View):
-    _lacks = "get_by_metadata get_non_matching_by_metadata_keys"
+    _lacks = EVERYTHING
     _source: SceneKeeper
 
     def get_all(self, context: object) -> ObjectList:
-        return ObjectList(self._source.scene.aggregates.values())
+        return objects.AggregateList(self._source.scene.aggregates.values())
 
     def get_by_host(self, context: object, host: str, key: str | None = None) -> ObjectList:
-        return _having(key, self._source.scene.aggregates_by_host.get(host, ()))
+        found = self._source.scene.aggregates_by_host.get(host, ())
+        return objects.AggregateList(each for each in found if not key or key in each.metadata)
+
+    def get_by_metadata(self, context: object, key: str | None = None, value: str | None = None) -> ObjectList:
+        """Nova's query loads only the metadata that matches."""
+        if key is None and value is None:
+            raise AssertionError("get_by_metadata needs a key or a value")
+        return objects.AggregateList(
+            Aggregate(replace(each, metadata=matching))
+            for each in self._source.scene.cloud.aggregates.values()
+            if (matching := {k: v for k, v in each.metadata.items() if key in (None, k) and value in (None, v)})
+        )
 
     def get_by_metadata_key(self, context: object, key: str, hosts: Iterable[str] | None = None) -> ObjectList:
         wanted = None if hosts is None else set(hosts)
-        return _having(key, (each for each in self.get_all(context) if wanted is None or wanted & set(each.hosts)))
+        found = self.get_by_metadata(context, key)
+        return objects.AggregateList(each for each in found if wanted is None or wanted & set(each.hosts))
 
     def zone_of(self, context: object, host: str) -> str:
         zoned = self.get_by_host(context, host, ZONE_KEY)
         return str(zoned[0].availability_zone) if zoned else self._source.scene.cloud.settings.default_zone
-
-
-def _having(key: str | None, aggregates: Iterable[Aggregate]) -> ObjectList:
-    return ObjectList(each for each in aggregates if key is None or key in each.metadata)

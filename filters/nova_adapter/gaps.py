@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 from scheduler.plugin import CannotTell
 
+NOT_SIMULATED = "{} is not simulated"
 _met: ContextVar[list[str]] = ContextVar("gaps")
 
 
@@ -19,7 +20,17 @@ class Gap(BaseException):
 
 
 def not_simulated(what: str) -> Gap:
-    return Gap(f"{what} is not simulated")
+    return Gap(NOT_SIMULATED.format(what))
+
+
+def note_unless_supplied(what: str) -> None:
+    """For a gap that the plugin may go on to fill itself, before it returns."""
+    not_simulated(what)
+
+
+def supplied(what: str) -> None:
+    met = _met.get([])
+    met[:] = [cause for cause in met if cause != NOT_SIMULATED.format(what)]
 
 
 @contextmanager

@@ -3,20 +3,38 @@
 import contextlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, MutableMapping
 from typing import Any
 
 from filters.nova_adapter.arguments import HostState
+from filters.nova_adapter.gaps import not_simulated
 from scheduler.plugin import image_properties
 
 # A plugin may log for every host at every decision, so this is silent until a program gives it a handler.
 PLUGIN_LOG = logging.getLogger("dryfit.nova_plugins")
 PLUGIN_LOG.addHandler(logging.NullHandler())
 PLUGIN_LOG.propagate = False
+LEVELS = logging.getLevelNamesMapping() | {"TRACE": 5}
 
 
-def get_logger(name: str = "plugin", *_: object, **__: object) -> logging.Logger:
-    return PLUGIN_LOG.getChild(name)
+class Log(logging.LoggerAdapter[logging.Logger]):
+    """Takes any keyword, as oslo.log's does."""
+
+    warn = logging.LoggerAdapter.warning
+
+    @property
+    def handlers(self) -> list[logging.Handler]:
+        return self.logger.handlers
+
+    def process(self, msg: object, kwargs: MutableMapping[str, Any]) -> tuple[object, dict[str, Any]]:
+        return msg, {"exc_info": kwargs.get("exc_info")}
+
+    def trace(self, msg: object, *args: object, **kwargs: Any) -> None:
+        self.log(LEVELS["TRACE"], msg, *args, **kwargs)
+
+
+def get_logger(name: str | None = None, *_: object, **__: object) -> Log:
+    return Log(PLUGIN_LOG.getChild(name or "plugin"), {})
 
 
 def aggregate_values_from_key(host_state: HostState, key_name: str) -> set[str]:
@@ -77,6 +95,10 @@ class NovaException(Exception):
             message = message or self.msg_fmt % kwargs or kwargs
         self.message = str(message or self.msg_fmt)
         super().__init__(self.message)
+
+    def __getattr__(self, name: str) -> Any:
+        is_in_nova = name in ("code", "headers", "safe")
+        raise not_simulated(f"{type(self).__name__}.{name}") if is_in_nova else AttributeError(name)
 
     def format_message(self) -> str:
         return self.message

@@ -3,14 +3,16 @@
 import builtins
 import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec, resolve_name, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.gaps import Gap
+from filters.nova_adapter.placeholders import PartialModule, placeholder
 
 OUR_PACKAGES = ("scheduler", "filters")
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
@@ -18,7 +20,7 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 class Importer:
     def __init__(self, stand_ins: Mapping[str, ModuleType]) -> None:
-        self._stand_ins = stand_ins
+        self._stand_ins = dict(stand_ins)
         self._copies: dict[str, ModuleType] = {}
         self._is_operators = dict.fromkeys(OUR_PACKAGES, False)  # by top-level package
         self._builtins = vars(builtins) | {"__import__": self._import}
@@ -28,7 +30,8 @@ class Importer:
         """A plugin's module. Its package is the operator's code, wherever it is installed."""
         package = name.partition(".")[0]
         self._is_operators[package] = package not in OUR_PACKAGES
-        return self._module(name)
+        with _naming_clash(package):
+            return self._module(name)
 
     def _import(
         self,
@@ -41,8 +44,11 @@ class Importer:
         name = resolve_name("." * level + name, (globals or {}).get("__package__"))
         package = name.partition(".")[0]
         if package not in self._stand_ins and not self._is_private(package):
-            return builtins.__import__(name, fromlist=fromlist or ())
+            with _naming_clash(package):
+                return builtins.__import__(name, fromlist=fromlist or ())
         module = self._module(name)
+        if isinstance(module, PartialModule):
+            vars(module).update({item: placeholder(f"{name}.{item}") for item in {*(fromlist or ())} - {*vars(module)}})
         if name in self._copies and hasattr(module, "__path__"):
             for item in fromlist or ():
                 if not hasattr(module, item) and _find(f"{name}.{item}", module):
@@ -55,11 +61,12 @@ class Importer:
         package = name.partition(".")[0]
         if not self._is_private(package):
             return importlib.import_module(name)
-        if package in self._stand_ins:
-            raise not_simulated(f"the module {name}")
         parent_name, _, child = name.rpartition(".")
         parent = self._module(parent_name) if parent_name else None
-        module = self._copies.get(name) or self._execute(name, parent)  # the parent may have imported it
+        if package in self._stand_ins:
+            module = self._stand_ins[name] = PartialModule(name)
+        else:
+            module = self._copies.get(name) or self._execute(name, parent)  # the parent may have imported it
         if parent:
             setattr(parent, child, module)
         return module
@@ -87,6 +94,18 @@ class Importer:
         if package not in self._is_operators:
             self._is_operators[package] = _is_outside_libraries(package)
         return self._is_operators[package]
+
+
+@contextmanager
+def _naming_clash(package: str) -> Iterator[None]:
+    """Python has room for one package of a name, and ours are imported first."""
+    try:
+        yield
+    except ImportError:
+        if package not in OUR_PACKAGES:
+            raise
+        remedy = "copy yours under another name, and give that name in a copy of the config file"
+        raise Gap(f"dryfit has a package named {package!r} too; {remedy}") from None
 
 
 def _is_outside_libraries(package: str) -> bool:

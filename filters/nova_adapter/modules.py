@@ -1,7 +1,6 @@
 """The modules that a plugin gets in place of Nova's and oslo's."""
 
 import json
-import logging
 from collections.abc import Mapping
 from importlib.util import find_spec
 from types import ModuleType
@@ -15,18 +14,11 @@ from filters.nova_adapter import helpers, objects
 from filters.nova_adapter.arguments import HostState, RequestSpec
 from filters.nova_adapter.bases import BaseHostFilter, BaseHostWeigher, WeighedHost
 from filters.nova_adapter.conf import Conf
-from filters.nova_adapter.database import AggregateList, RequestContext, get_admin_context
-from filters.nova_adapter.gaps import not_simulated
+from filters.nova_adapter.database import AggregateList, get_admin_context
+from filters.nova_adapter.placeholders import PartialModule
 from filters.nova_adapter.scene import SceneKeeper
 
 Contents = dict[str, dict[str, Any]]  # by module
-
-
-class _PartialModule(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        raise not_simulated(f"{self.__name__}.{name}")
 
 
 def stand_in_modules(conf: Conf, scenes: SceneKeeper, built_in: Mapping[str, type[Any]]) -> dict[str, ModuleType]:
@@ -36,7 +28,7 @@ def stand_in_modules(conf: Conf, scenes: SceneKeeper, built_in: Mapping[str, typ
         contents.setdefault(module, {})[name] = plugin
     modules: dict[str, ModuleType] = {}
     for name, members in sorted(contents.items()):
-        modules[name] = _PartialModule(name)
+        modules[name] = PartialModule(name)
         vars(modules[name]).update(members)
         parent, _, child = name.rpartition(".")
         if parent:
@@ -50,10 +42,14 @@ def _nova(conf: Conf, aggregates: AggregateList, built_in: list[type[Any]]) -> C
         "nova": {},
         "nova.availability_zones": {"get_host_availability_zone": aggregates.zone_of},
         "nova.conf": {"CONF": conf},
-        "nova.context": _named(RequestContext, get_admin_context),
+        "nova.context": _named(objects.RequestContext, get_admin_context),
         "nova.exception": helpers.exceptions(),
         "nova.i18n": dict.fromkeys(["_", "_LE", "_LI", "_LW"], str),
-        "nova.objects": {"AggregateList": aggregates, **_named(RequestSpec, objects.Aggregate, objects.Flavor)},
+        "nova.objects": {
+            "AggregateList": aggregates,
+            **_named(RequestSpec, objects.Aggregate, objects.Flavor, objects.ImageMeta, objects.ImageMetaProps),
+            **_named(objects.Destination, objects.Instance, objects.InstanceGroup),
+        },
         "nova.objects.aggregate": {"AggregateList": aggregates, **_named(objects.Aggregate)},
         "nova.objects.request_spec": _named(RequestSpec),
         "nova.scheduler": {},
@@ -81,8 +77,7 @@ def _nova(conf: Conf, aggregates: AggregateList, built_in: list[type[Any]]) -> C
 
 
 def _oslo() -> Contents:
-    levels = logging.getLevelNamesMapping()
-    contents: Contents = {"oslo_log": {}, "oslo_log.log": {"getLogger": helpers.get_logger, **levels}}
+    contents: Contents = {"oslo_log": {}, "oslo_log.log": {"getLogger": helpers.get_logger, **helpers.LEVELS}}
     # These have no state, so the real ones serve better.
     if not find_spec("oslo_utils"):
         contents |= {"oslo_utils": {}, "oslo_utils.strutils": _named(helpers.bool_from_string)}

@@ -1,10 +1,10 @@
 """Nova's flavors, images, aggregates, servers and the like, over ours."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NoReturn
 
-from filters.nova_adapter.gaps import not_simulated
-from filters.nova_adapter.view import Frozen, NovaObject, Subscriptable, View
+from filters.nova_adapter.gaps import Gap, not_simulated
+from filters.nova_adapter.view import EVERYTHING, Frozen, NovaObject, Subscriptable, View
 from scheduler import plugin
 from scheduler.plugin import Crash, image_properties, key_of
 
@@ -23,11 +23,14 @@ class Flavor(Subscriptable):
         "swap": lambda flavor: flavor.swap,
         "extra_specs": lambda flavor: Frozen("Flavor.extra_specs", flavor.extra_specs),
     }
-    _lacks = f"{ROW} description disabled is_public projects rxtx_factor vcpu_weight get_by_flavor_id get_by_name"
+    _lacks = (
+        f"{ROW} description disabled is_public projects rxtx_factor vcpu_weight add_access get_by_flavor_id get_by_id "
+        "get_by_name remove_access save_extra_specs save_projects"
+    )
 
 
 class ImageMetaProps(Subscriptable):
-    _lacks = "hw_numa_cpus hw_numa_mem img_block_device_mapping img_mappings from_dict"
+    _lacks = "hw_numa_cpus hw_numa_mem img_block_device_mapping img_mappings NUMA_NODES_MAX from_dict to_dict"
 
     @classmethod
     def of(cls, request: plugin.Request) -> "ImageMetaProps":
@@ -46,11 +49,11 @@ class ImageMeta(NovaObject):
     )
 
     @classmethod
-    def of(cls, request: plugin.Request) -> "ImageMeta":
+    def of(cls, request: plugin.Request, kept: str = "name disk_format min_ram min_disk") -> "ImageMeta":
         """We know only the properties of a request that names no image, or that boots from a volume."""
         values: dict[str, Any] = {}
         if (image := request.image) and not request.boot_from_volume:
-            values = {key: getattr(image, key) for key in ("name", "disk_format", "min_ram", "min_disk")}
+            values = {key: getattr(image, key) for key in kept.split()}
             values["id"] = key_of(image)
         return cls(**values, properties=ImageMetaProps.of(request))
 
@@ -65,6 +68,14 @@ class Aggregate(NovaObject):
     _lacks = f"{ROW} uuid add_host delete_host update_metadata get_by_id get_by_uuid"
 
 
+def _image_ref(server: plugin.Server) -> str:
+    if server.request.boot_from_volume:
+        return ""
+    if server.request.image is None:
+        raise Gap(f"the server {server.name!r} names no image, so Instance.image_ref is unknown")
+    return key_of(server.request.image)
+
+
 class Instance(Subscriptable):
     _readers = {
         "uuid": key_of,
@@ -77,16 +88,21 @@ class Instance(Subscriptable):
         "memory_mb": lambda server: server.request.flavor.ram,
         "root_gb": lambda server: server.request.flavor.disk,
         "ephemeral_gb": lambda server: server.request.flavor.ephemeral,
+        "image_ref": _image_ref,
+        # A server does not keep its image's name, and its flavor bears on min_disk.
+        "image_meta": lambda server: ImageMeta.of(server.request, "disk_format min_ram"),
     }
     _lacks = (
         f"{ROW} access_ip_v4 access_ip_v6 architecture auto_disk_config availability_zone cell_name cleaned compute_id "
         "config_drive default_ephemeral_device default_swap_device device_metadata disable_terminate "
-        "display_description ec2_ids ephemeral_key_uuid fault hidden hostname image_meta image_ref info_cache "
+        "display_description ec2_ids ephemeral_key_uuid fault hidden hostname info_cache "
         "instance_type_id kernel_id key_data key_name keypairs launch_index launched_at launched_on locked locked_by "
         "metadata migration_context name new_flavor numa_topology old_flavor os_type pci_devices pci_requests "
         "power_state progress ramdisk_id reservation_id resources root_device_name security_groups services "
         "shutdown_terminate system_metadata tags task_state terminated_at trusted_certs user_data user_id vcpu_model "
-        "vm_mode vm_state get_bdms get_by_uuid get_flavor get_network_info get_pci_devices refresh"
+        "vm_mode vm_state get_bdms get_by_uuid get_flavor get_network_info get_pci_devices refresh "
+        "apply_migration_context clear_numa_topology delete_metadata_key drop_migration_context get_by_id get_shares "
+        "mutated_migration_context remove_pci_device_and_request revert_migration_context"
     )
 
 
@@ -109,7 +125,30 @@ class InstanceGroup(Subscriptable):
         "policies": lambda group: [group.policy],
         "rules": lambda group: {"max_server_per_host": most} if (most := group.rules.max_server_per_host) else {},
     }
-    _lacks = f"{ROW} project_id user_id _rules get_hosts get_by_hint get_by_name get_by_uuid count_members_by_user"
+    _lacks = (
+        f"{ROW} project_id user_id _rules add_members count_members_by_user destroy_members_bulk get_by_hint "
+        "get_by_instance_uuid get_by_name get_by_uuid refresh"
+    )
+
+    def get_hosts(self, exclude: Collection[str] | None = None) -> list[str]:
+        """From the database, which unlike `hosts` knows nothing of this request's earlier servers."""
+        return list(dict.fromkeys(host for uuid, host in self._running.items() if uuid not in (exclude or ())))
+
+
+class Destination(NovaObject):
+    _lacks = (
+        "aggregates allow_cross_cell_move cell forbidden_aggregates host node append_forbidden_aggregates "
+        "require_aggregates"
+    )
+
+
+class RequestContext(View):
+    """Plugins mostly just hand it on."""
+
+    _lacks = EVERYTHING
+
+    def elevated(self, read_deleted: object = None) -> "RequestContext":
+        return RequestContext(is_admin=True)
 
 
 class MonitorMetric(NovaObject):
@@ -119,7 +158,10 @@ class MonitorMetric(NovaObject):
 class Service(Subscriptable):
     """Nova's is a dict, so a key that it lacks gives the default."""
 
-    _lacks = f"{ROW} availability_zone binary disabled_reason last_seen_up report_count topic uuid version"
+    _lacks = (
+        f"{ROW} availability_zone compute_node disabled_reason last_seen_up report_count uuid version "
+        "clear copy data fromkeys pop popitem setdefault"
+    )
 
     def get(self, name: str, default: object = None) -> Any:
         return getattr(self, name, default)
@@ -128,7 +170,7 @@ class Service(Subscriptable):
 class Limits(View):
     """Filters still write limits for CPU, memory and disk here, which the compute has long ignored."""
 
-    _lacks = "get items keys pop setdefault update values"
+    _lacks = EVERYTHING
 
     def __setitem__(self, key: str, value: object) -> None:
         if key == "numa_topology":
@@ -144,3 +186,12 @@ class ObjectList(list[Any]):
     def __init__(self, objects: Iterable[object]) -> None:
         super().__init__(objects)
         self.objects = list(self)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else not_simulated(f"{type(self).__name__}.{name}")
+
+
+class AggregateList(ObjectList): ...
+
+
+class MonitorMetricList(ObjectList): ...

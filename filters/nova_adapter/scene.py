@@ -2,6 +2,8 @@
 
 from uuid import UUID
 
+from oslo_config import cfg
+
 from filters.nova_adapter import objects
 from filters.nova_adapter.arguments import HostInScene, HostState, RequestSpec
 from filters.nova_adapter.gaps import not_simulated
@@ -19,7 +21,8 @@ class Scene:
     candidates: Candidates
     spec: RequestSpec
 
-    def __init__(self, cloud: Cloud, serial: int) -> None:
+    def __init__(self, cloud: Cloud, conf: cfg.ConfigOpts, serial: int) -> None:
+        self._conf = conf
         self.cloud, self.revision = cloud, cloud.revision
         self.hosts = [HostState(HostInScene(self, host)) for host in cloud.hosts]
         self.aggregates = {name: objects.Aggregate(aggregate) for name, aggregate in cloud.aggregates.items()}
@@ -45,7 +48,7 @@ class Scene:
         if request not in self._specs:
             if len(self._specs) >= CACHED_REQUESTS:
                 self._specs.clear()
-            self._specs[request] = RequestSpec(request)
+            self._specs[request] = RequestSpec(request, **self._destination(request))
         self.spec = self._specs[request]
         vars(self.spec).update(
             instance_uuid=self._uuid(min(candidates.member, candidates.count - 1)),
@@ -65,20 +68,33 @@ class Scene:
     def _uuid(self, member: int) -> str:
         return str(UUID(int=self.serial << 64 | member, version=4))
 
+    def _destination(self, request: Request) -> dict[str, objects.Destination | None]:
+        """The field, if we know it. Besides a requested host, it serves a resize and the pre-filters on aggregates."""
+        options, zone = self._conf.scheduler, request.availability_zone
+        by_zone = zone and options.query_placement_for_availability_zone
+        in_zone = by_zone and any(each.availability_zone == zone for each in self.aggregates.values())
+        if request.host:
+            return {"requested_destination": objects.Destination(host=request.host)}
+        if request.ignored_host or in_zone:
+            return {"requested_destination": objects.Destination(_unset=["host"])}
+        if options.limit_tenants_to_placement_aggregate or options.enable_isolated_aggregate_filtering:
+            return {}
+        return {"requested_destination": None}
+
     def _group(self, group: plugin.ServerGroup) -> objects.InstanceGroup:
-        key, hosts, members = key_of(group), [], []
+        key, hosts, running_on = key_of(group), [], dict[str, str]()
         counts = self.cloud.census.members(key)
         for index in counts.nonzero()[0].tolist():
             host = self.cloud.hosts[index]
             running = [uuid for uuid, s in host.servers.items() if s.request.group and key_of(s.request.group) == key]
             hosts += [host.name] * bool(running)
-            members += running
+            running_on |= dict.fromkeys(running, host.name)
             # The census also counts the servers just chosen, of which one may be new to us.
             if counts[index] > len(running) + sum(where is host for where, _ in self._chosen):
                 self._chosen.append((host, self._uuid(len(self._chosen))))
         hosts += [host.name for host, _ in self._chosen]
-        members += map(self._uuid, range(self.candidates.count))
-        return objects.InstanceGroup(group, hosts=hosts, members=members)
+        members = [*running_on, *map(self._uuid, range(self.candidates.count))]
+        return objects.InstanceGroup(group, hosts=hosts, members=members, _running=running_on)
 
     def _hints(self, request: Request) -> Frozen:
         """Where a user of Nova gives uuids, ours may give names."""
@@ -94,7 +110,8 @@ class Scene:
 class SceneKeeper:
     """Keeps the scene that all plugins of one twin share."""
 
-    def __init__(self) -> None:
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self._conf = conf
         self._scene: Scene | None = None
 
     @property
@@ -106,6 +123,6 @@ class SceneKeeper:
     def show(self, candidates: Candidates, request: Request) -> tuple[list[HostState], RequestSpec]:
         cloud, scene = candidates.cloud, self._scene
         if scene is None or (scene.cloud, scene.revision) != (cloud, cloud.revision):
-            self._scene = scene = Scene(cloud, scene.serial if scene else 0)
+            self._scene = scene = Scene(cloud, self._conf, scene.serial if scene else 0)
         scene.advance(candidates, request)
         return list(map(scene.hosts.__getitem__, candidates.indices.tolist())), scene.spec

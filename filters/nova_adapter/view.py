@@ -5,8 +5,21 @@ from typing import Any, ClassVar, NoReturn
 
 from filters.nova_adapter.gaps import not_simulated, unknown_as_gap
 
+EVERYTHING = "*"
+VERSIONED = "VERSION _context fields indirection_api save should_migrate_data to_json_schema"
 
-class View:
+
+class _ViewType(type):
+    _is_in_nova: Callable[[str], bool]
+
+    def __getattr__(cls, name: str) -> Any:
+        """Nova's classes have methods that read its database."""
+        if cls._is_in_nova(name):
+            raise not_simulated(f"{cls.__name__}.{name}")
+        raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+
+
+class View(metaclass=_ViewType):
     """Reads an attribute on first use and keeps it, so later reads cost what they do in Nova.
 
     A subclass bears the name of Nova's class, and lists what that class has and we lack.
@@ -22,7 +35,7 @@ class View:
         vars(self).update(values)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self._readers:
+        if name not in self._readers or self._source is None:
             raise self._missing(name)
         with unknown_as_gap():
             value = vars(self)[name] = self._readers[name](self._source)
@@ -34,8 +47,14 @@ class View:
     def __reduce__(self) -> NoReturn:
         raise not_simulated(f"copying a {type(self).__name__}")
 
+    @classmethod
+    def _is_in_nova(cls, name: str) -> bool:
+        if cls._lacks == EVERYTHING:
+            return not name.startswith("_")
+        return name in cls._readers or name in cls._lacks.split()
+
     def _missing(self, name: str) -> BaseException:
-        if name in self._lacks.split():
+        if self._is_in_nova(name):
             return not_simulated(f"{type(self).__name__}.{name}")
         return AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -57,9 +76,11 @@ class NovaObject(View):
     def _missing(self, name: str) -> BaseException:
         if name in self._unset:
             return NotImplementedError(f"{type(self).__name__}.{name} is not set")
-        if name.startswith(("obj_", "OBJ_")) or name in ("VERSION", "_context", "fields", "save"):
-            return not_simulated(f"{type(self).__name__}.{name}")
         return super()._missing(name)
+
+    @classmethod
+    def _is_in_nova(cls, name: str) -> bool:
+        return name.startswith(("obj_", "OBJ_")) or name in VERSIONED.split() or super()._is_in_nova(name)
 
 
 class Subscriptable(NovaObject):
@@ -67,6 +88,9 @@ class Subscriptable(NovaObject):
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
+
+    def __iter__(self) -> NoReturn:
+        raise not_simulated(f"iterating over a {type(self).__name__}")
 
     def get(self, name: str, default: object = None) -> Any:
         return getattr(self, name) if self.obj_attr_is_set(name) else default
