@@ -125,8 +125,9 @@ def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
     from scheduler.orchestration import is_template
 
     if not is_template(document):
-        hint = next(filter(None, (did_you_mean(str(key), ["requests", "heat_template_version"]) for key in keys)), "")
-        raise BadInput(f"not a plan: it has neither heat_template_version nor requests{hint}", str(document.path))
+        marks = ["heat_template_version", "ROSTemplateFormatVersion", "tosca_definitions_version", "requests"]
+        hint = next(filter(None, (did_you_mean(str(key), marks) for key in keys)), "")
+        raise BadInput(f"not a plan: it has none of {', '.join(marks)}{hint}", str(document.path))
     return False
 
 

@@ -16,7 +16,9 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "place", "Where would these servers land?", EXAMPLES, run)
-    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="a Heat template or a request list")
+    parser.add_argument(
+        "plan", nargs="?", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list"
+    )
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
     parser.add_argument("--stack", metavar="NAME", help="record the template under this name, or update that stack")
     parser.add_argument("--keep-going", action="store_true", help="count all of a template that would not fit")

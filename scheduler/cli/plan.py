@@ -15,7 +15,7 @@ EXAMPLES = """\
 def register(commands: "arguments.Commands") -> None:
     question = "What does this plan create, in what order?"
     parser = arguments.add_command(commands, "plan", question, EXAMPLES, run, more_formats=["dot", "mermaid"])
-    parser.add_argument("plan", type=Path, metavar="PLAN", help="a Heat template or a request list")
+    parser.add_argument("plan", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list")
     arguments.add_cloud(parser, required=False)
     arguments.add_plan_options(parser)
     arguments.add_clock(parser)

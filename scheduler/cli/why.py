@@ -13,7 +13,9 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "why", "Why this host, or why none?", EXAMPLES, run)
-    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="a Heat template or a request list")
+    parser.add_argument(
+        "plan", nargs="?", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list"
+    )
     parser.add_argument("--server", metavar="NAME", help="default: the first that is not placed, or else the first")
     parser.add_argument("--host", metavar="NAME", help="why not this host?")
     arguments.add_cloud(parser)

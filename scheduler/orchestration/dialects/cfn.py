@@ -6,12 +6,13 @@ from pathlib import Path
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, to_list, to_mapping, to_text
-from scheduler.orchestration.dialects.hot import conditions, lookups, parameter_section
-from scheduler.orchestration.dialects.hot.builders import pure
+from scheduler.orchestration.dialects import conditions
+from scheduler.orchestration.dialects.builders import pure
+from scheduler.orchestration.dialects.hot import lookups, parameter_section
 from scheduler.orchestration.dialects.hot.function_table import condition_functions, functions
-from scheduler.orchestration.dialects.hot.parser import Builder, Parser
 from scheduler.orchestration.dialects.hot.sections import size_as_sent
 from scheduler.orchestration.dialects.hot.versions import ICEHOUSE, NEWTON
+from scheduler.orchestration.dialects.parser import Builder, Parser
 from scheduler.orchestration.expressions import Choice, Constant, Expression
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import Parameter

@@ -2,11 +2,11 @@
 
 from functools import cache, partial
 
+from scheduler.orchestration.dialects import conditions
+from scheduler.orchestration.dialects.builders import pure, refused
 from scheduler.orchestration.dialects.hot import collection_functions as collections
-from scheduler.orchestration.dialects.hot import conditions, lookups, yaql_function
+from scheduler.orchestration.dialects.hot import lookups, yaql_function
 from scheduler.orchestration.dialects.hot import text_functions as text
-from scheduler.orchestration.dialects.hot.builders import pure, refused
-from scheduler.orchestration.dialects.hot.parser import Builder
 from scheduler.orchestration.dialects.hot.versions import (
     ICEHOUSE,
     JUNO,
@@ -18,6 +18,7 @@ from scheduler.orchestration.dialects.hot.versions import (
     PIKE,
     WALLABY,
 )
+from scheduler.orchestration.dialects.parser import Builder
 
 _FACADE = {"Metadata": "metadata", "DeletionPolicy": "deletion_policy", "UpdatePolicy": "update_policy"}
 _YAQL = pure(yaql_function.query, fold=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, unknown_name
-from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.expressions import Call, Constant, Expression, Failing, ResourceUse, Scope
 from scheduler.orchestration.files import find_file
 from scheduler.orchestration.location import Location

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from scheduler.orchestration.conversions import expect, to_list, to_text
-from scheduler.orchestration.dialects.hot.conditions import parse_condition
+from scheduler.orchestration.dialects.conditions import parse_condition
 from scheduler.orchestration.dialects.hot.function_table import condition_functions, functions
 from scheduler.orchestration.dialects.hot.parameter_section import parse_parameter
-from scheduler.orchestration.dialects.hot.parser import Parser
 from scheduler.orchestration.dialects.hot.versions import NEWTON, parse_version
+from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.expressions import Choice, Constant, Expression
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Definition, Template

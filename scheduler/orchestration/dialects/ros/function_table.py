@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.dialects import cfn
-from scheduler.orchestration.dialects.hot import builders, conditions
+from scheduler.orchestration.dialects import builders, cfn, conditions
 from scheduler.orchestration.dialects.hot.function_table import functions as heat_functions
-from scheduler.orchestration.dialects.hot.parser import Builder, Parser
 from scheduler.orchestration.dialects.hot.versions import ICEHOUSE
+from scheduler.orchestration.dialects.parser import Builder, Parser
 from scheduler.orchestration.dialects.ros import arithmetic, jq_function
 from scheduler.orchestration.dialects.ros import collection_functions as collections
 from scheduler.orchestration.dialects.ros import text_functions as text

@@ -7,7 +7,7 @@ from functools import partial
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, to_mapping, to_text, unknown_name
-from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.dialects.ros.copies import COPY_NAME, Declaration
 from scheduler.orchestration.dialects.ros.nodes import Arguments, Reading, Remembered
 from scheduler.orchestration.dialects.ros.short_forms import split_attribute

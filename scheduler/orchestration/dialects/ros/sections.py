@@ -10,9 +10,9 @@ import yaml
 from scheduler.errors import CannotTell
 from scheduler.orchestration.conversions import as_sent, expect, one_of, to_list, unknown_name
 from scheduler.orchestration.dialects import cfn
-from scheduler.orchestration.dialects.hot.builders import refused
-from scheduler.orchestration.dialects.hot.conditions import parse_condition
-from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.builders import refused
+from scheduler.orchestration.dialects.conditions import parse_condition
+from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.dialects.ros.copies import Declaration
 from scheduler.orchestration.dialects.ros.expansion import Assertion, Copy, Expansion
 from scheduler.orchestration.dialects.ros.function_table import call_depth, functions_of, lookup_functions

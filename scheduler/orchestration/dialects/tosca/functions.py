@@ -6,8 +6,8 @@ from functools import partial
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, to_count, to_text, to_texts, unknown_name
-from scheduler.orchestration.dialects.hot.builders import pure
-from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.builders import pure
+from scheduler.orchestration.dialects.parser import Builder, Parser
 from scheduler.orchestration.dialects.tosca.entities import Entity, Node
 from scheduler.orchestration.dialects.tosca.inputs import require_given
 from scheduler.orchestration.dialects.tosca.written import Written

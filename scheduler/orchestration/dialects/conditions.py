@@ -1,10 +1,10 @@
-"""HOT's conditions, and the `if` that uses them."""
+"""Conditions, and the `if` that uses them."""
 
 from dataclasses import replace
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import mismatch, unknown_name
-from scheduler.orchestration.dialects.hot.parser import Parser
+from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.expressions import Call, Choice, Expression, Invalid, Junction, Omission, Scope
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Unknown, Value, reveal

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect
-from scheduler.orchestration.dialects.hot.parser import Builder, Parser
+from scheduler.orchestration.dialects.parser import Builder, Parser
 from scheduler.orchestration.expressions import Call, Constant, Expression, Failing
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import ALL_LEVELS, Rejection, Value, derive
