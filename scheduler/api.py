@@ -120,7 +120,7 @@ class Twin:
             host.name: HostLoad(placed[host.name], host.num_instances, dict(host.capacity), dict(host.free))
             for host in self.cloud.hosts
         }
-        notes = self.scheduler.notes()
+        notes = self.scheduler.notes() + self.scheduler.unread_hints()
         if "OS::Nova::ServerGroup" in plan.resources and len(plan.servers) > 1:
             notes.append(
                 "Heat boots servers side by side. Group policies hold as shown only if they are created in turn."

@@ -41,7 +41,7 @@ def said(answer):
         ("hints-need-filters", "e", ["same_host has no effect", "SameHostFilter"]),
         ("image-prefilter", "desktop", ["COMPUTE_GRAPHICS_MODEL_QXL", "hw_video_model"]),
         ("image-weigher-crash", "soft", ["set image_props_weight_multiplier to 0"]),
-        ("io-ops", "seven", ["single boots would pass", "raise max_io_ops_per_host to 3", "ask for 6 at a time"]),
+        ("io-ops", "seven", ["count as builds in progress", "raise max_io_ops_per_host to 3", "ask for 6 at a time"]),
         ("max-unit", "wide", ["cannot have 24 VCPU of a host that has 16"]),
         ("misplaced-prefix", "both", ["name the key ssd, not aggregate_instance_extra_specs:ssd"]),
         ("numa-filter-off", "first", ["add NUMATopologyFilter to enabled_filters"]),
@@ -121,9 +121,7 @@ def test_every_fix_works_on_the_saved_cloud(tmp_path_factory, setup, steps, boot
         trial = changed(world, by_text[tuple(fix.changes)])
         save_cloud(trial.scheduler.cloud, folder / "cloud.json")
         cloud = load_cloud(folder / "cloud.json", trial.scheduler.config.settings())
-        hosts = [
-            each.host for each in Scheduler(cloud, trial.scheduler.config).boot(trial.request, ["x"] * trial.servers)
-        ]
+        hosts = [each.host for each in trial._replace(scheduler=Scheduler(cloud, trial.scheduler.config)).boot()]
         assert all(hosts)
         assert hosts[0] == fix.host
 
@@ -165,12 +163,59 @@ def test_a_fix_says_what_else_it_lets_in(twin):
     assert (fix.changes, fix.side_effects) == (["add h1 to aggregate fast"], ["h1 would also take other"])
 
 
+def test_smaller_batches_are_offered_only_if_every_batch_fits(twin):
+    fixes = twin({}, flavor={"ram": 6000}).why("s", count=3).fixes
+    assert [fix.changes for fix in fixes if "ask for" in fix.changes[0]] == [["ask for only 2"]]
+
+
+def test_a_flavor_too_big_in_two_ways_gets_one_change(twin):
+    [fix] = twin({}, flavor={"vcpus": 9, "ram": 20000}).why("s").fixes
+    assert fix.changes == ["use a flavor with at most 8 VCPU and 15872 MEMORY_MB"]
+
+
+def test_a_fix_names_every_server_to_move(twin):
+    servers = [{"name": letter * 2, "host": "h1", "flavor": "s"} for letter in "abcdefghijkl"]
+    fix = twin({}, servers=servers, flavors=[{"name": "big", "vcpus": 1, "ram": 15000}]).why("big").fixes[0]
+    assert "12 servers" in fix.changes[0]
+    assert sorted(fix.moves) == [server["name"] for server in servers]
+
+
+@pytest.mark.parametrize(("owners", "required"), [("p1", False), ("p1,p2", True)])
+def test_a_tenant_gets_its_own_key_where_placement_reads_them(twin, owners, required):
+    conf = (
+        "[filter_scheduler]\nenabled_filters = AggregateMultiTenancyIsolation\n[scheduler]\n"
+        f"limit_tenants_to_placement_aggregate = true\nplacement_aggregate_required_for_tenants = {required}"
+    )
+    cloud = twin({}, conf=conf, aggregates=[{"name": "a", "hosts": ["h1"], "metadata": {"filter_tenant_id": owners}}])
+    assert cloud.why("s", project="p2").fixes[0].changes == ["set filter_tenant_id_p2=p2 on aggregate a"]
+
+
+def test_a_line_that_joins_an_option_is_not_echoed(twin):
+    with pytest.raises(BadInput, match="indented line") as raised:
+        twin({}, conf="[DEFAULT]\ndefault_schedule_zone = az1\n  transport_url = rabbit://user:sesame@mq")
+    assert "sesame" not in str(raised.value)
+
+
+def test_a_hidden_parameter_does_not_reach_the_cloud(dryfit, etc, write):
+    flavor = {"ram": 512, "vcpus": 1, "extra_specs": {"capabilities:x": {"get_param": "code"}}}
+    template = {
+        "heat_template_version": "2021-04-16",
+        "parameters": {"code": {"type": "string", "hidden": True, "default": "sesame"}},
+        "resources": {
+            "size": {"type": "OS::Nova::Flavor", "properties": flavor},
+            "vm": {"type": "OS::Nova::Server", "properties": {"flavor": {"get_resource": "size"}}},
+        },
+    }
+    result = dryfit("why", write("t.yaml", template), "--cloud", etc / "cloud.yaml")
+    assert (result.status, "hidden parameter" in result.err, "sesame" in result.out + result.err) == (2, True, False)
+
+
 def test_why_not_there(twin):
     cloud = twin({"memory_mb": 32768}, {}, {"state": "down"}, {"memory_mb": 32768})
     assert cloud.why("s", about="h2").verdict.endswith(
         "ranks number 3, 0.508 behind h1. It loses most, 0.508, on RAMWeigher."
     )
-    assert cloud.why("s", about="h3").verdict == "h3 can never take server: the compute service is down."
+    assert cloud.why("s", about="h3").verdict == "h3 cannot now take server: the compute service is down."
     assert "as good as h1" in cloud.why("s", about="h4").verdict
     with pytest.raises(BadInput, match="no host 'h9'"):
         cloud.why("s", about="h9")

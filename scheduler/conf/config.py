@@ -17,6 +17,7 @@ from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
 LOG = logging.getLogger(__name__)
+JOINED_LINE = "not a valid value; an indented line after an option is read as part of it"  # which may hold a password
 UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
 
 
@@ -175,9 +176,11 @@ class Config:
             return UNKNOWN_SUBSTITUTION
         except (cfg.Error, ValueError) as error:
             cause = str(error).rpartition("is not valid: ")[2]
-            if opt.secret or "\\n" in cause or "\n" in cause:  # an indented line below joins the value
-                return "not a valid value; an indented line after an option is read as part of it"
+            if opt.secret or "\\n" in cause or "\n" in cause:
+                return JOINED_LINE
             return f"{cause}; a comment cannot follow a value on its line" if "#" in cause else cause
+        if isinstance(value, str) and "\n" in value and opt in OPTIONS.get(group, ()):
+            return JOINED_LINE
         if (value is None and opt.default is not None) or (isinstance(value, float) and not math.isfinite(value)):
             return "needs a value that Nova can compute with"
         return None

@@ -61,9 +61,8 @@ def _settle_destination(request: Request, cloud: Cloud, config: Config) -> Admit
         zone = zone if zone in (host.profile.aggregate_values(ZONE_KEY) or [cloud.settings.default_zone]) else None
     elif zone and zone not in cloud.zones():
         known = did_you_mean(zone, cloud.zones()) or f"; the zones are {', '.join(cloud.zones()[:10]) or 'none'}"
-        raise Refusal(
-            f"the availability zone {zone!r} is not available, as it has no enabled host{known}", "zone-unavailable"
-        )
+        which = f"the availability zone {zone!r}" + ("" if named else ", from default_schedule_zone,")
+        raise Refusal(f"{which} is not available, as it has no enabled host{known}", "zone-unavailable")
     pinned = request if zone == request.availability_zone else replace(request, availability_zone=zone)
     return Admitted(pinned, host, bool(targets))
 

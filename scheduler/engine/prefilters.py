@@ -7,6 +7,7 @@ from oslo_config import cfg
 
 from scheduler.engine.placement import PLACEMENT
 from scheduler.errors import CannotTell, Refusal
+from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.names import is_standard_trait
 from scheduler.model.query import Traits
@@ -49,10 +50,10 @@ class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
         )
         if not own and options.placement_aggregate_required_for_tenants:
             option = "placement_aggregate_required_for_tenants"
-            raise Refusal(
-                f"No valid host: no aggregate has filter_tenant_id={project!r}, and {option} is on.",
-                "no-tenant-aggregate",
-            )
+            reason = f"No valid host: no aggregate has filter_tenant_id={project!r}, and {option} is on."
+            for aggregate in listing_project(self.cloud, project)[:1]:
+                reason += f" Aggregate {aggregate.name} has it in a list, but this check does not split at commas."
+            raise Refusal(reason, "no-tenant-aggregate")
         return (project, own) if own else None
 
     def check(self, profile: Profile, wanted: tuple[str, frozenset[str]]) -> Checks:
@@ -64,6 +65,15 @@ class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
             project=project,
             own=", ".join(sorted(own)),
         )
+
+
+def listing_project(cloud: Cloud, project: str) -> list[Aggregate]:
+    return [
+        aggregate
+        for aggregate in cloud.aggregates.values()
+        for key, value in aggregate.metadata.items()
+        if key.startswith("filter_tenant_id") and project in map(str.strip, value.split(","))
+    ]
 
 
 class InZone(Prefilter[str]):

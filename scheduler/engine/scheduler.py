@@ -1,6 +1,6 @@
 """The one engine that every command asks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 
 from scheduler.conf.config import Config
@@ -54,7 +54,7 @@ class Scheduler:
         return self._compiler.compile(request)
 
     def notes(self) -> list[str]:
-        """Where real Nova may rank hosts otherwise, by chance or by data that we lack; and hints that did nothing."""
+        """Where real Nova may rank hosts otherwise, by chance or by data that we lack."""
         options, chances = self.config.conf.filter_scheduler, []
         if options.host_subset_size > 1:
             chances.append(
@@ -68,13 +68,13 @@ class Scheduler:
             key, assumption = ASSUMPTIONS.get(weigher.name, ("", ""))
             if key in unknown:
                 notes.append(f"Where {key} is unknown, {weigher.name} assumed {assumption}.")
-        return notes + self._unread_hints()
+        return notes
 
-    def _unread_hints(self) -> list[str]:
+    def unread_hints(self, besides: Iterable[str] = ()) -> list[str]:
         if not all(type(rule).__module__.rpartition(".")[0] == "filters" for rule in self.plugins.filters):
             return []  # an operator's own filter need not declare what it reads
         read = {"group", *(hint for rule in self.plugins.filters for hint in rule.reads.hints)}
         return [
             f"The hint {hint} has no effect: no enabled filter reads it{did_you_mean(hint, read) or '.'}"
-            for hint in sorted(self._hints - read)
+            for hint in sorted(self._hints.difference(read, besides))
         ]

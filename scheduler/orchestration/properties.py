@@ -56,11 +56,14 @@ class Properties:
         return value
 
     def require_public(self, name: str, convert: Callable[[Value], T]) -> T:
-        """`require` for a value that cannot be kept out of the answer."""
+        self.forbid_secrets(name)
+        return self.require(name, convert)
+
+    def forbid_secrets(self, name: str) -> None:
+        """For a value that cannot be kept out of the answer."""
         _, secrets = lay_open(self.raw(name))
         if secrets:
             raise (self.location / name).fault("this is shown in the answer, so it cannot come from a hidden parameter")
-        return self.require(name, convert)
 
     def missing(self, name: str) -> BadInput:
         return self.location.fault(f"the property {name!r} is missing")

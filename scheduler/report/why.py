@@ -29,7 +29,9 @@ def show_why(page: Page, answer: Explanation) -> None:
         never = {name: host for name, host in failing.items() if any(check.permanent for check in host.failed)}
         limit = 1000 if answer.about_host else MAX_CHECKS // 2 if answer.host else MAX_CHECKS
         _section(page, "Can never fit here", never, limit)
-        _section(page, "Full or taken now", {name: host for name, host in failing.items() if name not in never}, limit)
+        _section(
+            page, "Full or unavailable now", {name: host for name, host in failing.items() if name not in never}, limit
+        )
     if answer.fixes:
         page.heading("Fixes, each tried on a copy of the cloud")
     for number, fix in enumerate(answer.fixes, 1):
@@ -56,7 +58,10 @@ def _section(page: Page, title: str, hosts: Mapping[str, HostVerdict], limit: in
     for (_, stage, _), found in lines[:limit]:
         names, checks = zip(*found, strict=True)
         count = f" ({len(names)})" if len(names) > 3 else ""
-        page.item("- ", f"{listed(names, 3 if len(names) <= 3 else 2)}{count}: {stage}: {_merged([check.message for check in checks])}")
+        page.item(
+            "- ",
+            f"{listed(names, 3 if len(names) <= 3 else 2)}{count}: {stage}: {_merged([check.message for check in checks])}",
+        )
         sources = list(dict.fromkeys(part for check in checks for part in check.source.split("; ") if part))
         if sources:
             sources = sources if len(sources) <= 3 else [*sources[:2], "...", sources[-1]]

@@ -51,6 +51,8 @@ class RecordResource(Replaceable[Record]):
 
     def detail(self, properties: Properties, name: str, convert: Callable[[Value], T]) -> T | None:
         """A property that only placing needs, so a plan does not mind if it is unknown."""
+        if self.site.run.scheduler:
+            properties.forbid_secrets(name)  # the record would show in any server's reason, and in a saved cloud
         try:
             return properties.get(name, convert)
         except CannotTell:

@@ -10,6 +10,7 @@ from scheduler.conf.config import Config
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import Cloud
+from scheduler.model.decision import Decision
 from scheduler.model.fork import fork
 from scheduler.model.host import Host
 from scheduler.model.request import Request
@@ -27,12 +28,19 @@ class Change:
     specs: Mapping[str, str | None] = field(default_factory=dict)  # None takes one off the flavor
     request: Mapping[str, Any] = field(default_factory=dict)
     count: int | None = None
+    batch: int | None = None
 
 
 class World(NamedTuple):
     scheduler: Scheduler
     request: Request
     servers: int  # in the request
+    batch: int | None = None  # how many are asked for at a time, if not all
+
+    def boot(self) -> list[Decision]:
+        names, size = [f"trial-{number}" for number in range(self.servers)], self.batch or self.servers
+        batches = (names[first : first + size] for first in range(0, self.servers, size))
+        return [decision for batch in batches for decision in self.scheduler.boot(self.request, batch)]
 
 
 def changed(world: World, changes: Sequence[Change]) -> World:
@@ -54,7 +62,7 @@ def changed(world: World, changes: Sequence[Change]) -> World:
                 key: text for key, text in {**request.flavor.extra_specs, **change.specs}.items() if text is not None
             }
             request = replace(request, flavor=msgspec.structs.replace(request.flavor, extra_specs=specs))
-    return World(scheduler, request, servers)
+    return World(scheduler, request, servers, next((change.batch for change in changes if change.batch), None))
 
 
 def _hosts(cloud: Cloud, changes: Sequence[Change]) -> list[Host] | None:

@@ -14,6 +14,7 @@ from scheduler.model.names import DISK_GB, MEMORY_MB, VCPU
 from scheduler.studies.why.explanation import FailedCheck, Step
 
 API, CLAIM = "API", "Compute claim"
+PASSING = ("max-placement-results", "service-disabled", "service-down")  # though an empty host fails them too
 RATIOS = {VCPU: "cpu_allocation_ratio", MEMORY_MB: "ram_allocation_ratio", DISK_GB: "disk_allocation_ratio"}
 
 
@@ -34,7 +35,7 @@ class Checks:
             for index, failures in found.items():
                 for failure in failures:
                     source = "; ".join(self._sources(stage, failure, self._hosts[index]))
-                    permanent = _identity(stage, index, failure) in lasting and failure.code != "max-placement-results"
+                    permanent = _identity(stage, index, failure) in lasting and failure.code not in PASSING
                     checks[index].append(FailedCheck(stage.name, failure.code, failure.message, source, permanent))
         return checks
 

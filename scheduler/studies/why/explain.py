@@ -16,7 +16,7 @@ from scheduler.studies.why.changes import World, changed
 from scheduler.studies.why.checks import CLAIM, Checks, funnel
 from scheduler.studies.why.explanation import Explanation, FailedCheck, HostVerdict
 from scheduler.studies.why.fixes import find_fixes, nearest_misses
-from scheduler.studies.why.notes import notes
+from scheduler.studies.why.notes import idle_hints, notes
 from scheduler.studies.why.ranking import rank, total_weights
 
 
@@ -55,6 +55,8 @@ def explain(scheduler: Scheduler, request: Request, names: Sequence[str], member
         answer.fixes = find_fixes(world, moment, decision, member)
     if host:
         answer.verdict = verdict.about_host(answer, host)
+    # The user asked for these, and would take the rest of the verdict to honour them.
+    answer.verdict = " ".join([*idle_hints(scheduler, moment), answer.verdict])
     return answer
 
 

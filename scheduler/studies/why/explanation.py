@@ -55,6 +55,7 @@ class Fix(Struct):
     changes: list[str]
     host: str
     side_effects: list[str]
+    moves: list[str]  # the servers that it takes off their hosts
 
 
 class Row(NamedTuple):

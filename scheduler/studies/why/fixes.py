@@ -77,9 +77,10 @@ def proposals(world: World, moment: Moment, decision: Decision) -> Iterator[list
         kinds = [kind for kind in nearest_misses(moment, world.scheduler.cloud.hosts) if _is_curable(kind)]
         by_kind = [_for_kind(world, kind, world.servers - moment.member) for kind in kinds[:KINDS_OF_MISS]]
         ranked = filter(None, chain.from_iterable(zip_longest(*by_kind)))
-        yield from islice(ranked, MAX_TRIALS - bool(moment.member))
+        yield from islice(ranked, MAX_TRIALS - 2 * bool(moment.member))
         if moment.member:
-            yield [Change(f"ask for {moment.member} at a time", count=moment.member)]
+            yield [Change(f"ask for {moment.member} at a time", batch=moment.member)]
+            yield [Change(f"ask for only {moment.member}", count=moment.member)]
 
 
 def _is_curable(kind: Failing) -> bool:
@@ -94,9 +95,11 @@ def _for_kind(world: World, kind: Failing, missing: int) -> Iterator[list[Change
     choices = [list(remedy(Miss(world, hosts, each, each_takes))) for each in failures if (remedy := remedy_for(each))]
     if all(choices):
         firsts = [changes[0] for changes in choices]
-        yield firsts
-        for position, changes in enumerate(choices):
-            yield from ([*firsts[:position], other, *firsts[position + 1 :]] for other in changes[1:])
+        others = (
+            [*firsts[:at], other, *firsts[at + 1 :]] for at, changes in enumerate(choices) for other in changes[1:]
+        )
+        for changes in chain([firsts], others):
+            yield list({change.text: change for change in changes}.values())  # one change may cure several failures
 
 
 def _try(world: World, changes: list[Change], member: int) -> Fix | None:
@@ -104,7 +107,7 @@ def _try(world: World, changes: list[Change], member: int) -> Fix | None:
         trial = changed(world, changes)
         side_effects = [change.side_effect for change in changes if change.side_effect]
         reached = _count_reached(trial) if any(change.specs for change in changes) else None
-        decisions = trial.scheduler.boot(trial.request, [f"trial-{number}" for number in range(trial.servers)])
+        decisions = trial.boot()
         if all(decision.host for decision in decisions):
             if reached:
                 side_effects.append(
@@ -112,7 +115,12 @@ def _try(world: World, changes: list[Change], member: int) -> Fix | None:
                 )
             side_effects += _other_flavors(world, trial, changes)
             host = decisions[min(member, len(decisions) - 1)].host or ""
-            return Fix([change.text for change in changes], host, side_effects)
+            return Fix(
+                [change.text for change in changes],
+                host,
+                side_effects,
+                [key for change in changes for key in change.removed],
+            )
     return None
 
 

@@ -13,12 +13,15 @@ from scheduler.model.catalog import Aggregate, GroupRules, key_of
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.host import HostState
 from scheduler.model.host_ranges import listed
+from scheduler.model.names import DISK_GB, MEMORY_MB, VCPU
 from scheduler.model.server import Server
 from scheduler.studies.spec_advice import advise, matching
 from scheduler.studies.why.changes import Change, World
 from scheduler.studies.why.checks import RATIOS
 
 SCOPE = "aggregate_instance_extra_specs:"
+FLAVOR_KEYS = {VCPU: "vcpus", MEMORY_MB: "ram"}
+MAX_NAMES = 8
 HINTS = {
     "different-host": "different_host",
     "same-host": "same_host",
@@ -149,6 +152,9 @@ def drop_spec(miss: Miss) -> Iterator[Change]:
 @cures("capacity", reads=["resource_class"])
 def for_capacity(miss: Miss) -> Iterator[Change]:
     demand = miss.world.request.running.demand
+    if any(amount > _total(miss.hosts[0], name) for name, amount in demand if name in RATIOS):
+        yield from for_max_unit(miss)  # no room that is made would be enough
+        return
     short = {
         host: {name: amount * miss.servers - host.free.get(name, 0) for name, amount in demand} for host in miss.hosts
     }
@@ -202,21 +208,38 @@ def _is_special(server: Server) -> bool:
 
 
 def _move_off(miss: Miss, servers: list[Server], purpose: str) -> Change:
-    text = f"{purpose} on {miss.where} by moving or deleting {listed(sorted(server.name for server in servers))}"
-    return Change(text, removed=[key_of(server) for server in servers])
+    names = listed(sorted(server.name for server in servers), MAX_NAMES)
+    which = f"{len(servers)} servers ({names}; -f json has them all)" if names.endswith("...") else names
+    return Change(
+        f"{purpose} on {miss.where} by moving or deleting {which}", removed=[key_of(server) for server in servers]
+    )
 
 
 @cures("max-unit", "no-inventory", reads=["resource_class"])
 def for_max_unit(miss: Miss) -> Iterator[Change]:
-    values, flavor = miss.failure.values, miss.world.request.flavor
-    if values["resource_class"] == "DISK_GB":
-        yield Change("boot from a volume", request={"boot_from_volume": True})
-    key = {"VCPU": "vcpus", "MEMORY_MB": "ram"}.get(values["resource_class"])
-    if key and values.get("total"):
-        smaller = msgspec.structs.replace(flavor, **{key: values["total"]})
-        yield Change(
-            f"use a flavor with at most {values['total']} {values['resource_class']}", request={"flavor": smaller}
-        )
+    """One change for every class in which the request is too big, so that the host has room for it now."""
+    request = miss.world.request
+    room = {
+        name: most
+        for name, amount in request.running.demand
+        if (most := min(min(_total(host, name), host.free.get(name, 0) // miss.servers) for host in miss.hosts))
+        < amount
+    }
+    from_volume, actions = room.pop(DISK_GB, None) is not None, []
+    if not room.keys() <= FLAVOR_KEYS.keys() or min(room.values(), default=1) < 1:
+        return
+    if room:
+        actions.append(f"use a flavor with at most {' and '.join(f'{most} {name}' for name, most in room.items())}")
+    if from_volume:
+        actions.append("boot from a volume")
+    flavor = msgspec.structs.replace(request.flavor, **{FLAVOR_KEYS[name]: most for name, most in room.items()})
+    edits = {"flavor": flavor, "boot_from_volume": request.boot_from_volume or from_volume}
+    if actions:
+        yield Change(", and ".join(actions), request=edits)
+
+
+def _total(host: HostState, resource_class: str) -> int:
+    return host.inventories[resource_class].total if resource_class in host.inventories else 0
 
 
 @cures("trait-missing")
@@ -239,10 +262,23 @@ def for_allow_list(miss: Miss) -> Iterator[Change]:
     request, is_project = miss.world.request, miss.failure.code == "reserved-for-projects"
     key, item = ("filter_tenant_id", request.project) if is_project else ("instance_type", request.flavor.name)
     for aggregate in miss.hosts[0].profile.aggregates:
-        if key in aggregate.metadata:
+        if key not in aggregate.metadata:
+            continue
+        if is_project and miss.world.scheduler.config.conf.scheduler.limit_tenants_to_placement_aggregate:
+            yield own_tenant_key(miss.world, aggregate)
+        else:
             text = f"add {item} to {key} of aggregate {aggregate.name}"
             side_effect = f"{item} may then use every host of {aggregate.name}"
             yield Change(text, side_effect, metadata={aggregate.name: {key: f"{aggregate.metadata[key]},{item}"}})
+
+
+def own_tenant_key(world: World, aggregate: Aggregate) -> Change:
+    """Placement's pre-filter splits no list, so one would set the aggregate's present owner free."""
+    project = world.request.project
+    key, side_effect = f"filter_tenant_id_{project}", f"{project} is then kept to the aggregates that name it"
+    return Change(
+        f"set {key}={project} on aggregate {aggregate.name}", side_effect, metadata={aggregate.name: {key: project}}
+    )
 
 
 @cures("outside-tenant-aggregates", reads=["own"])

@@ -50,7 +50,10 @@ def explain_in_plan(scheduler: Scheduler, run: Run, server: str | None, host: st
         try:
             run(second)
         except _Arrived as arrived:
-            return _as_shown(explain(second, arrived.request, arrived.names, member, host), decision)
+            answer = explain(second, arrived.request, arrived.names, member, host)
+            if server is None:  # the question is about the whole plan
+                answer.notes += first.unread_hints(besides=arrived.request.hints)
+            return _as_shown(answer, decision)
     return never_asked(decision)
 
 

@@ -11,11 +11,15 @@ from scheduler.studies.why.checks import RATIOS
 SIZE_WEIGHERS = ("CPUWeigher", "DiskWeigher", "RAMWeigher")
 
 
+def idle_hints(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
+    readers = Readers(scheduler.config, scheduler.plugins)
+    for hint in moment.request.hints:
+        if reader := readers.missing("hints", hint):
+            yield f"The hint {hint} has no effect, as {reader} is not in enabled_filters."
+
+
 def notes(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
     request, readers = moment.request, Readers(scheduler.config, scheduler.plugins)
-    for hint in request.hints:
-        if reader := readers.missing("hints", hint):
-            yield f"The hint {hint} has no effect: only {reader} reads it, and that is not in enabled_filters."
     for spec in request.flavor.extra_specs:
         if reader := readers.missing("extra_specs", spec):
             yield f"No filter checks the flavor's {spec}: {reader} would, and it is not in enabled_filters."
@@ -31,9 +35,9 @@ def notes(scheduler: Scheduler, moment: Moment) -> Iterator[str]:
     if moment.member and any(
         each.code == "io-busy" for _, found in moment.findings for i in found for each in found[i]
     ):
-        yield "The servers of one request count as builds in progress, so single boots would pass where this fails."
+        yield "The servers of one request count as builds in progress, which boots made one after another do not."
     for key in RATIOS.values():
         holders = [each.name for each in scheduler.cloud.aggregates.values() if key in each.metadata]
         if holders and moment.refusal:
             yield f"Nova ignores {key} on aggregate {listed(holders)}: only a host's own ratio counts."
-    yield from (note for note in scheduler.notes() if not note.startswith("The hint"))
+    yield from scheduler.notes()

@@ -4,16 +4,21 @@ import json
 from collections.abc import Iterator
 
 from scheduler.engine.admission import POLICY_PLUGINS
+from scheduler.engine.prefilters import listing_project
 from scheduler.errors import Refusal
 from scheduler.model.catalog import key_of
 from scheduler.studies.why.changes import Change, World
-from scheduler.studies.why.host_remedies import SCOPE, respellings
+from scheduler.studies.why.host_remedies import SCOPE, own_tenant_key, respellings
 
 
 def for_refusal(world: World, refusal: Refusal) -> Iterator[Change]:
     request, cloud = world.request, world.scheduler.cloud
     if refusal.code == "crash":
         yield from _for_crash(world, str(refusal))
+    elif refusal.code == "no-tenant-aggregate":
+        yield from (own_tenant_key(world, each) for each in listing_project(cloud, request.project))
+    elif refusal.code == "zone-unavailable" and not request.availability_zone:
+        yield Change("unset default_schedule_zone", options={("DEFAULT", "default_schedule_zone"): None})
     elif refusal.code == "zone-unavailable":
         yield Change("ask for no zone", "the server is then not pinned to one", request={"availability_zone": None})
     elif refusal.code == "group-unsupported" and request.group and not request.group.policy.startswith("soft"):

@@ -53,7 +53,7 @@ def when_refused(answer: Explanation, moment: Moment, count: int, nearest: str |
             f"{never} of {total} hosts can never take this request for flavor {answer.flavor}, and the rest cannot now"
         )
     else:
-        cause = "every host could take it if it were empty, but none can now"
+        cause = "no host is ruled out for good, but none can take it now"
     if moment.member:
         cause = f"only {moment.member} of the request's {count} servers fit, and it is all or none"
     return (
