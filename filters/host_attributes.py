@@ -17,13 +17,13 @@ class PartlyKnown(dict[str, Any]):
 
     def __init__(self, known: Mapping[str, Any], unknown: Mapping[str, str]) -> None:
         super().__init__({key: value for key, value in known.items() if key not in unknown})
-        self._unknown = unknown
+        self.unknown = unknown
 
     def __missing__(self, key: str) -> Any:
-        raise CannotTell(self._unknown[key]) if key in self._unknown else KeyError(key)
+        raise CannotTell(self.unknown[key]) if key in self.unknown else KeyError(key)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self or key in self._unknown else default
+        return self[key] if key in self or key in self.unknown else default
 
 
 def stats(host: HostState) -> dict[str, str]:

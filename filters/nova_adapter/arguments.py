@@ -8,7 +8,7 @@ import netaddr
 
 from filters import host_attributes
 from filters.nova_adapter import objects
-from filters.nova_adapter.gaps import Gap, not_simulated
+from filters.nova_adapter.gaps import Gap, not_simulated, unknown_as_gap
 from filters.nova_adapter.view import NovaObject, View
 from scheduler import plugin
 
@@ -39,11 +39,18 @@ def _metrics(source: HostInScene) -> objects.ObjectList:
     )
 
 
+class _Stats(host_attributes.PartlyKnown):
+    def __missing__(self, key: str) -> Any:
+        with unknown_as_gap():
+            return super().__missing__(key)
+
+
 class HostState(View):
     _readers = {
         **{name: _attribute(name) for name in host_attributes.ATTRIBUTES},
         "cpu_info": _attribute("cpu_info", json.dumps),
         "host_ip": _attribute("host_ip", _address),
+        "stats": _attribute("stats", lambda stats: _Stats(stats, stats.unknown)),
         "service": _attribute("service", lambda fields: objects.Service(**fields)),
         "metrics": _metrics,
         "limits": lambda _: objects.Limits(),

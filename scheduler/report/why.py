@@ -58,10 +58,8 @@ def _section(page: Page, title: str, hosts: Mapping[str, HostVerdict], limit: in
     for (_, stage, _), found in lines[:limit]:
         names, checks = zip(*found, strict=True)
         count = f" ({len(names)})" if len(names) > 3 else ""
-        page.item(
-            "- ",
-            f"{listed(names, 3 if len(names) <= 3 else 2)}{count}: {stage}: {_merged([check.message for check in checks])}",
-        )
+        where = listed(names, 3 if len(names) <= 3 else 2)
+        page.item("- ", f"{where}{count}: {stage}: {_merged([check.message for check in checks])}")
         sources = list(dict.fromkeys(part for check in checks for part in check.source.split("; ") if part))
         if sources:
             sources = sources if len(sources) <= 3 else [*sources[:2], "...", sources[-1]]

@@ -17,8 +17,7 @@ from scheduler.model.host_ranges import listed
 from scheduler.studies.reach import Reach
 from scheduler.studies.why.changes import Change, World, changed
 from scheduler.studies.why.explanation import Fix
-from scheduler.studies.why.host_remedies import Miss, remedy_for
-from scheduler.studies.why.request_remedies import for_refusal, for_refused_claims
+from scheduler.studies.why.remedies import Miss, for_refusal, for_refused_claims, remedy_for
 
 MAX_FIXES = 3
 MAX_TRIALS = 8  # each forks the cloud

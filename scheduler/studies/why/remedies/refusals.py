@@ -1,4 +1,4 @@
-"""What might save a request that fails as a whole. These are guesses: each is tried before it is offered."""
+"""Remedies for a request that fails as a whole."""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from scheduler.engine.prefilters import listing_project
 from scheduler.errors import Refusal
 from scheduler.model.catalog import key_of
 from scheduler.studies.why.changes import Change, World
-from scheduler.studies.why.host_remedies import SCOPE, own_tenant_key, respellings
+from scheduler.studies.why.remedies.policy import own_tenant_key
+from scheduler.studies.why.remedies.specs import SCOPE, respellings
 
 
 def for_refusal(world: World, refusal: Refusal) -> Iterator[Change]:

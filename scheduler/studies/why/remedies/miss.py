@@ -1,0 +1,58 @@
+"""Hosts that fail one check alike, and the table of what may cure each failure."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from scheduler.engine.stages import Failure
+from scheduler.model.cloud import Cloud
+from scheduler.model.host import HostState
+from scheduler.model.host_ranges import listed
+from scheduler.studies.why.changes import Change, World
+
+
+class Miss(NamedTuple):
+    """Hosts that fail one check alike. `failure` is the first one's."""
+
+    world: World
+    hosts: Sequence[HostState]
+    failure: Failure
+    servers: int  # that each must take
+
+    @property
+    def cloud(self) -> Cloud:
+        return self.world.scheduler.cloud
+
+    @property
+    def names(self) -> list[str]:
+        return [host.name for host in self.hosts]
+
+    @property
+    def where(self) -> str:
+        return listed(self.names)
+
+    def edit(self, text: str, side_effect: str = "", **keys: object) -> Change:
+        return Change(text, side_effect, hosts=dict.fromkeys(self.names, keys))
+
+    def join(self, aggregate: str) -> Change:
+        return Change(f"add {self.where} to aggregate {aggregate}", joins={aggregate: self.names})
+
+
+Remedy = Callable[[Miss], Iterator[Change]]
+_REMEDIES: list[tuple[Collection[str], Collection[str], Remedy]] = []
+
+
+def cures(*codes: str, reads: Collection[str] = ()) -> Callable[[Remedy], Remedy]:
+    """For failures with one of these codes that carry the values in `reads`. Anyone's filter may use a code."""
+
+    def register(remedy: Remedy) -> Remedy:
+        _REMEDIES.append((codes, reads, remedy))
+        return remedy
+
+    return register
+
+
+def remedy_for(failure: Failure) -> Remedy | None:
+    suited = (
+        remedy for codes, reads, remedy in _REMEDIES if failure.code in codes and failure.values.keys() >= {*reads}
+    )
+    return next(suited, None)
