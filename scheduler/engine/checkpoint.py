@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scheduler.engine.scheduler import Scheduler
-from scheduler.model.stacks import Stacks
 
 
 class Checkpoint:
@@ -16,8 +15,7 @@ class Checkpoint:
         self._servers, self._aggregates = cloud.servers.copy(), dict(cloud.aggregates)
         self._catalogs = cloud.flavors.copy(), cloud.images.copy(), cloud.server_groups.copy()
         self._failed_builds = [host.failed_builds for host in cloud.hosts]
-        self._stacks = Stacks(cloud.has)
-        self._stacks.copy_from(cloud.stacks)
+        self._stacks = cloud.stacks.copy()
 
     def changed_failed_builds(self) -> dict[str, int]:
         """What the count was, for each host where it is another now."""
@@ -38,7 +36,7 @@ class Checkpoint:
             cloud.set_aggregates(self._aggregates)
         for name, count in self.changed_failed_builds().items():
             cloud.set_failed_builds(cloud.host(name), count)
-        cloud.stacks.copy_from(self._stacks)
+        cloud.stacks = self._stacks
         self._random.setstate(self._random_state)
 
 

@@ -43,7 +43,7 @@ class Cloud:
         self.images = Catalog[Image]("image")
         self.server_groups = Catalog[ServerGroup]("server group")
         self.servers = Catalog[Server]("server")
-        self.stacks = Stacks(self.has)
+        self.stacks = Stacks()
         self.journal = Journal(len(self.hosts))
         self.census = Census(self.hosts, self.journal)
         self.needs = NeedsCache(settings)

@@ -65,7 +65,7 @@ def fork(
     for host in copy.hosts:
         if host.children or host.profile.shared:
             _point_shares(copy, host)
-    copy.stacks.copy_from(cloud.stacks)
+    copy.stacks = cloud.stacks.copy()
     copy.census.take_members(cloud.census)
     return copy
 

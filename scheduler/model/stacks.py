@@ -10,6 +10,7 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Amount, Name, Record
 
 Kind = Literal["server", "server_group", "flavor", "image", "aggregate"]
+Policy = Literal["Delete", "Retain"]
 Holding = tuple[Kind, str]
 """Something in the cloud that a resource made, by its key."""
 
@@ -18,7 +19,7 @@ class StackResource(Record, frozen=True):
     name: str
     type: str
     holds: dict[Kind, list[Name]] = {}
-    deletion_policy: Literal["Delete", "Retain"] = "Delete"
+    deletion_policy: Policy = "Delete"
     generation: Amount = 0  # how often it has been replaced
     digests: dict[str, str] = {}  # of its properties, by name
     data: dict[str, list[str]] = {}  # what its plugin must know at the next update
@@ -47,8 +48,7 @@ def walk(resources: Iterable[StackResource], parent: str = "") -> Iterator[tuple
 class Stacks:
     """A stack holds a thing only while it exists, so one that later takes its name is safe from the stack."""
 
-    def __init__(self, exists: Callable[[Holding], bool]) -> None:
-        self._exists = exists
+    def __init__(self) -> None:
         self._records: dict[str, StackRecord] = {}
         self._owners: dict[Holding, str] = {}
 
@@ -58,8 +58,10 @@ class Stacks:
     def __contains__(self, name: str) -> bool:
         return name in self._records
 
-    def copy_from(self, other: "Stacks") -> None:
-        self._records, self._owners = other._records.copy(), other._owners.copy()
+    def copy(self) -> "Stacks":
+        other = Stacks()
+        other._records, other._owners = self._records.copy(), self._owners.copy()
+        return other
 
     def find(self, name: str) -> StackRecord:
         if name not in self._records:
@@ -70,17 +72,17 @@ class Stacks:
     def owner(self, holding: Holding) -> str | None:
         return self._owners.get(holding)
 
-    def add(self, record: StackRecord) -> None:
+    def add(self, record: StackRecord, exists: Callable[[Holding], bool]) -> None:
         if record.name in self._records:
             raise BadInput(f"there is already a stack {record.name!r}")
-        self.put(record)
+        self.put(record, exists)
 
-    def put(self, record: StackRecord) -> None:
+    def put(self, record: StackRecord, exists: Callable[[Holding], bool]) -> None:
         """Add a stack, or take this one in place of the one with its name."""
         self._disown_all(record.name)
         self._records[record.name] = record
         for _, resource in walk(record.resources):
-            for kind, key in filter(self._exists, resource.holdings()):
+            for kind, key in filter(exists, resource.holdings()):
                 if (owner := self._owners.setdefault((kind, key), record.name)) != record.name:
                     raise BadInput(f"the {kind} {key!r} already belongs to the stack {owner!r}")
 

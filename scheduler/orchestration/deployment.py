@@ -114,7 +114,8 @@ class Deployment:
         counts = dict(cloud.stacks.find(options.name).failed_builds) if options.name in cloud.stacks else {}
         for host, before in checkpoint.changed_failed_builds().items():
             counts[host] = [counts.get(host, [before])[0], cloud.host(host).failed_builds]
-        cloud.stacks.put(StackRecord(options.name, options.project, records_of(self._stack.resources.values()), counts))
+        resources = records_of(self._stack.resources.values())
+        cloud.stacks.put(StackRecord(options.name, options.project, resources, counts), cloud.has)
 
     def _roll_back(self, checkpoint: Checkpoint) -> None:
         try:

@@ -59,7 +59,7 @@ def load_cloud(path: Path, settings: Settings) -> Cloud:
     loader = ServerLoader(cloud)
     each("servers", file.servers, loader.reserve)
     each("servers", file.servers, loader.add)
-    each("stacks", file.stacks, cloud.stacks.add)
+    each("stacks", file.stacks, lambda stack: cloud.stacks.add(stack, cloud.has))
     return cloud
 
 
