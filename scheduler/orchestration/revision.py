@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from scheduler.model.catalog import key_of
 from scheduler.model.results import Change
-from scheduler.model.stacks import Holding, Kind, StackResource
+from scheduler.model.stacks import Holding, Kind, Policy, StackResource
 from scheduler.orchestration.life import Life
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource
@@ -117,7 +117,9 @@ def records_of(resources: Iterable[Resource], parent: str = "") -> list[StackRes
 def _left_behind(old: StackResource, life: Life) -> StackResource:
     """A resource that goes on has dealt with its own members, and its policy does not cover what it lets go."""
     goes_on = life.previous is not None and life.action != "replaced"
-    policy = "Delete" if goes_on else old.deletion_policy
+    policy: Policy = "Delete" if goes_on else old.deletion_policy
+    if "external_id" in life.digests:  # the stack gives the resource up, and only points to it from now on
+        policy = "Retain"
     return StackResource(old.name, old.type, old.holds, policy, members=[] if life.previous else old.members)
 
 

@@ -100,6 +100,10 @@ def test_a_replacement_reaches_what_depends_on_it(update):
     assert list(actions(result).values()) == ["replaced"] * 4 + ["resized", "replaced"]
 
 
+def test_a_server_that_becomes_external_is_not_deleted(update):
+    assert update({"vm": server()}, {"vm": server() | {"external_id": "vm"}})[1] == [("vm", "s", "h1")]
+
+
 def test_a_named_flavor_cannot_be_replaced(update):
     versions = [{"f": {"type": "OS::Nova::Flavor", "properties": {"name": "f", "vcpus": 1, "ram": n}}} for n in (1, 2)]
     with pytest.raises(BadInput, match="before it deletes the old one"):
