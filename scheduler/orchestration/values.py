@@ -71,6 +71,8 @@ def rebuild(value: Value, visit: Callable[[Value], Value], levels: int = ALL_LEV
 
 def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]]:
     """The value as plain data `levels` deep, or else the first unknown in it; and the secrets that it held."""
+    if isinstance(value, str) and len(value) <= MAX_VALUE_SIZE:  # by far the commonest case
+        return value, []
     secrets, unknowns = [], []
 
     def visit(part: Value) -> Value:
