@@ -5,10 +5,13 @@ from scheduler.orchestration.dialects import is_template
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Replaceable, Resource
+from scheduler.orchestration.resources.compute import Boot, ComputeResource
 from scheduler.orchestration.teardown import delete_stack
 from scheduler.orchestration.values import Unknown
 
 __all__ = [
+    "Boot",
+    "ComputeResource",
     "Deployment",
     "Properties",
     "Replaceable",

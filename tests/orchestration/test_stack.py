@@ -139,8 +139,8 @@ def test_a_huge_repeat_is_refused(evaluate):
 def test_nesting_is_limited_whatever_the_options(expand, hot, write):
     for level in range(40):
         hot(f"{level}.yaml", resources={"r": {"type": f"{level + 1}.yaml"}})
+    config = Config([write("heat.conf", "[DEFAULT]\nmax_nested_stack_depth = 99")])
     with pytest.raises(BadInput, match="limit of 32 levels"):
-        config = Config([write("heat.conf", "[DEFAULT]\nmax_nested_stack_depth = 99")])
         expand(resources="r: {type: 0.yaml}", options={"config": config})
 
 

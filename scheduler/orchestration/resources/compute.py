@@ -49,8 +49,10 @@ def signed(decision: Decision, path: str, properties: Properties) -> Decision:
 
 
 class ComputeResource(Replaceable[ServerSpec]):
-    flavor_property: str
-    hints_property: str
+    """One server. An update resizes, rebuilds or replaces it as its flavor, image and placement change."""
+
+    flavor_property = "flavor"
+    hints_property = "scheduler_hints"
     seconds = SERVER_SECONDS
 
     @abstractmethod

@@ -27,8 +27,6 @@ _UPDATE_POLICIES = {  # the default comes first
 
 
 class Server(ComputeResource):
-    flavor_property = "flavor"
-    hints_property = "scheduler_hints"
     property_names = (
         *("availability_zone", "block_device_mapping", "block_device_mapping_v2", "flavor", "image", "name"),
         *("scheduler_hints", "admin_pass", "admin_user", "config_drive", "deployment_swift_data", "diskConfig"),
