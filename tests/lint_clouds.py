@@ -12,6 +12,7 @@ DEFAULT_FILTERS = (
 NUMA = {"numa_nodes": [{"memory_mb": 16384, "shared_cpus": "0-7", "dedicated_cpus": "8-15"}]}
 GPU = {"pci_devices": [{"vendor_id": "10de", "product_id": "20b5", "count": 2}]}
 ALIAS = '[pci]\nalias = {"name": "gpu", "vendor_id": "10de", "product_id": "20b5"}\n'
+METRIC = "[metrics]\nweight_setting = cpu.percent=-1\n"
 
 
 def filters(*names):
@@ -38,6 +39,13 @@ def cloud(conf="", *, hosts=({}, {}), specs=None, metadata=None, options=None, *
     if metadata:
         sections["aggregates"] = [aggregate(metadata), *sections.get("aggregates", [])]
     return sections, conf, options or {}
+
+
+def on_shared_disk(metadata, conf="", *also_in):
+    """Hosts without disks, served through an aggregate `nfs`."""
+    provider = {"name": "nfs", "aggregates": ["nfs", *also_in], "resources": {"DISK_GB": 900}}
+    served = aggregate({}, "h1", "h2", name="nfs")
+    return cloud(conf, hosts=[{"disk_gb": 0}] * 2, metadata=metadata, aggregates=[served], shared_providers=[provider])
 
 
 def lint(write, case):

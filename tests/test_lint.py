@@ -7,6 +7,7 @@ import pytest
 from lint_clouds import (
     ALIAS,
     GPU,
+    METRIC,
     NUMA,
     SCOPE,
     SPECS_FILTER,
@@ -16,6 +17,7 @@ from lint_clouds import (
     filters,
     flavor,
     lint,
+    on_shared_disk,
     server,
 )
 
@@ -63,6 +65,9 @@ USUAL_SPECS = {
     "resources:DISK_GB": "0",
     "trait:HW_CPU_X86_AVX2": "forbidden",
     "source:terraform": "yes",
+    "billing:resources:tier": "gold",
+    "portal:capabilities:gpu": "no",
+    "capability:owner": "ops",
     "owner": "ops",
 }
 ISOLATING = "[scheduler]\nenable_isolated_aggregate_filtering = true\nlimit_tenants_to_placement_aggregate = true\n"
@@ -124,6 +129,21 @@ SOUND = {
         hosts=[GPU],
         specs={"pci_passthrough:alias": "gpu:1"},
     ),
+    "a word after a hyphen": cloud(
+        filters(SPECS_FILTER), specs={f"{SCOPE}cpu": "<in> Server"}, metadata={"cpu": "Cascadelake-Server"}
+    ),
+    "descriptive keys": cloud(metadata={"os_type": "linux", "hw_architecture": "x86_64", "instance_types": "general"}),
+    "hosts without gpus": cloud(
+        hosts=[{"traits": ["CUSTOM_NO_GPU"]}, {}],
+        metadata={"gpu": "false", "gpus": "0", "note": "next to the GPU rack"},
+        aggregates=[aggregate({}, name="gpu-free")],
+    ),
+    "the default zone": cloud("[DEFAULT]\ndefault_schedule_zone = nova", hosts=[{"status": "disabled"}]),
+    "an optional metric": cloud(METRIC + "required = false"),
+    "a filtered metric": cloud(METRIC + filters("MetricsFilter"), hosts=[{"metrics": {"cpu.percent": 1}}, {}]),
+    "unknown metrics": cloud(METRIC, hosts=[{"unknown": ["metrics"]}] * 2),
+    "a shared disk in its zone": on_shared_disk({"availability_zone": "a"}, "", "agg"),
+    "an image that shares cpus": cloud(images=[{"name": "i", "properties": {"hw_cpu_policy": "shared"}}]),
     "no hosts": cloud(hosts=[], aggregates=[{"name": "empty"}]),
     "an upgrade": cloud(options={"release": 28, "to_release": 34}),
 }
@@ -171,6 +191,18 @@ def test_lint_goes_on_after_an_error_and_only_errors_fail(dryfit, write):
     quiet = write("quiet.conf", "[dryfit]\nlint_ignore = filter-removed, filter-unknown")
     result = dryfit("lint", "--config-file", conf, "--config-file", quiet, "--ignore", "option-invalid", "-f", "json")
     assert (result.status, len(result.json()["findings"]), result.json()["ignored"]) == (0, 1, 3)
+    assert (
+        dryfit("lint", "--config-file", conf, "--ignore", "option-invalid,filter-removed, filter-unknown").status == 0
+    )
+
+
+def test_the_problem_comes_first_and_the_count_last(dryfit, write):
+    result = dryfit("lint", "--config-file", write("nova.conf", filters("RamFilter")))
+    first, *middle, last = result.out.splitlines()
+    assert first.startswith("error: ")
+    assert "RamFilter was removed" in first
+    assert any(line.endswith("[filter-removed]") for line in middle)
+    assert last == "1 error for Nova 34."
 
 
 @pytest.mark.parametrize(
@@ -200,3 +232,8 @@ def test_no_secret_is_echoed(dryfit, write, conf):
     result = dryfit("lint", "--config-file", write("nova.conf", conf), "--release=30", "--to-release=34", "-f", "json")
     assert result.json()["findings"]
     assert "hunter2" not in result.out + result.err
+
+
+@pytest.mark.parametrize("conf", ["[DEFAULT]\ndefault_schedule_zone = a\n", METRIC, METRIC.replace("-1", "-1,")])
+def test_no_secret_is_echoed_by_a_check_of_the_cloud(write, conf):
+    assert "hunter2" not in str(lint(write, cloud(conf + " password = hunter2,hunter2=1")))

@@ -3,7 +3,22 @@
 from pathlib import Path
 
 import pytest
-from lint_clouds import ALIAS, GPU, NUMA, SCOPE, SPECS_FILTER, TENANT_FILTER, aggregate, cloud, filters, lint, server
+from lint_clouds import (
+    ALIAS,
+    GPU,
+    METRIC,
+    NUMA,
+    SCOPE,
+    SPECS_FILTER,
+    TENANT_FILTER,
+    aggregate,
+    cloud,
+    filters,
+    flavor,
+    lint,
+    on_shared_disk,
+    server,
+)
 
 import scheduler
 from scheduler.studies.lint.codes import CODES
@@ -70,7 +85,50 @@ MISTAKES = [
     ("spec-mixed-case", spec("true", "true,True"), "'True'"),
     ("spec-no-operand", spec("<or>", "a"), "crashes"),
     ("spec-unknown-operator", spec("<not> a", "a"), "no operator <not>"),
-    ("spec-ignored-words", spec("<in> a b", "a"), "'<all-in> a b'"),
+    ("spec-ignored-words", spec("<in> a b", "a b"), "'<all-in> a b'"),
+    ("spec-unknown-operator", spec("> 3", "5"), "no operator >|'>= 4'"),
+    ("spec-misspelt", cloud(specs={"hw:resources:VGPU": "1"}), "as resources:VGPU"),
+    ("spec-misspelt", cloud(specs={"capability:cpu_info:arch": "x86_64"}), "as capabilities:cpu_info:arch"),
+    (
+        "hardware-filter-off",
+        cloud(images=[{"name": "i", "properties": {"hw_numa_nodes": "2"}}], flavors=[flavor("two", vcpus=2)]),
+        "hw_numa_nodes='2' of image i|NUMATopologyFilter",
+    ),
+    (
+        "flavor-fits-nowhere",
+        cloud(SPECS, specs={f"{SCOPE}k": "a"}, aggregates=[aggregate({"k": "b"}, "h2")]),
+        "2 hosts|some because|aggregates have 'b'",
+    ),
+    ("default-zone-unknown", cloud("[DEFAULT]\ndefault_schedule_zone = az9"), "nova.conf:2|'az9'|exists: nova"),
+    ("metric-missing", cloud(METRIC, hosts=[{"metrics": {"cpu.percent": 1}}, {}]), "cpu.percent|host h2|crashes"),
+    ("shared-out-of-reach", on_shared_disk({"availability_zone": "a"}), "zone 'a'|'nfs'|host h1|to aggregate agg"),
+    (
+        "shared-out-of-reach",
+        on_shared_disk({"filter_tenant_id": "p"}, filters(TENANT_FILTER) + LIMIT_TENANTS),
+        "project 'p'|'nfs'",
+    ),
+    (
+        "aggregate-key-unread",
+        cloud(
+            "[scheduler]\nenable_isolated_aggregate_filtering = true",
+            hosts=[{"traits": ["CUSTOM_A"]}, {}],
+            specs={"trait:CUSTOM_A": "required"},
+            metadata={"trait:CUSTOM_A": "Required"},
+        ),
+        "'Required'|exact value",
+    ),
+    (
+        "aggregate-key-unread",
+        cloud(metadata={"os_type": "windows"}, images=[{"name": "i", "properties": {"os_type": "linux"}}]),
+        "AggregateImagePropertiesIsolation",
+    ),
+    (
+        "aggregate-ratio",
+        cloud(SPECS, specs={f"{SCOPE}cpu_allocation_ratio": "16"}, metadata={"cpu_allocation_ratio": "16"}),
+        "(4.0)|keep the key",
+    ),
+    ("scarce-hosts-open", cloud(metadata={"gpu": "true"}), "host h1|gpu=true"),
+    ("scarce-hosts-open", cloud(hosts=[{"traits": ["CUSTOM_NVIDIA_GPU"]}, {}]), "CUSTOM_NVIDIA_GPU"),
     ("flavor-refused", cloud(specs={"hw:cpu_policy": "pinned"}), "hw:cpu_policy='pinned'"),
     ("flavor-fits-nowhere", cloud(specs={"trait:CUSTOM_A": "required"}, servers=[server("a", "h1")]), "CUSTOM_A"),
     (

@@ -13,7 +13,9 @@ EXAMPLES = """\
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "lint", "What is wrong with this configuration and cloud?", EXAMPLES, run)
     parser.add_argument("--to-release", metavar="R", help="also say what an upgrade to this release would change")
-    parser.add_argument("--ignore", action="append", default=[], metavar="CODE", help="silence a finding; repeatable")
+    parser.add_argument(
+        "--ignore", action="append", default=[], metavar="CODE,...", help="silence findings; repeatable"
+    )
     arguments.add_cloud(parser, required=False)
 
 
@@ -23,8 +25,9 @@ def run(options: Namespace) -> int:
 
     if not options.cloud and not options.config:
         raise BadInput("nothing to check: give --cloud, --config-file or --config-dir")
+    ignore = [code for codes in options.ignore for code in map(str.strip, codes.split(",")) if code]
     answer = api.lint(
-        options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=options.ignore
+        options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=ignore
     )
     if options.format == "json":
         output.write(data.as_json(answer))

@@ -15,15 +15,18 @@ MAX_OF_A_CODE = 5
 
 
 def show_lint(page: "Page", answer: Lint) -> None:
-    page.heading(_summary(answer), "bold red" if answer.has_errors else "bold")
+    """The first line is the worst problem, or says that there is none."""
+    if not answer.findings:
+        page.heading(_summary(answer))
     by_code = defaultdict(list)
     for finding in answer.findings:
         by_code[finding.severity, finding.code].append(finding)
     for (severity, code), findings in by_code.items():
         for finding in findings[:MAX_OF_A_CODE]:
-            page.heading(f"{severity} {code}  {finding.where}", STYLES[severity])
-            page.say(f"{finding.problem} {finding.consequence}", indent=2)
+            page.heading(f"{severity}: {finding.problem}", STYLES[severity])
+            page.say(finding.consequence, indent=2)
             page.say(f"Fix: {finding.remedy}", indent=2)
+            page.say(f"{finding.where}  [{code}]", "dim", indent=2)
         page.more(len(findings) - MAX_OF_A_CODE, f"{code} finding")
     if answer.not_checked:
         page.heading("Not checked")
@@ -32,6 +35,8 @@ def show_lint(page: "Page", answer: Lint) -> None:
     if answer.access:
         page.heading("Who can reach which aggregates")
         page.table(["aggregates", "flavors", "projects"], _access_rows(answer))
+    if answer.findings:
+        page.heading(_summary(answer), "bold red" if answer.has_errors else "bold")
 
 
 def _summary(answer: Lint) -> str:

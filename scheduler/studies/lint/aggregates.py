@@ -35,13 +35,20 @@ class Verdict(NamedTuple):
 
 
 def metadata(survey: Survey) -> Iterator[Flaw]:
-    demanded = {key.removeprefix(SCOPE) for key, _ in survey.specs}
+    demanded = {key.removeprefix(SCOPE) for key, _ in survey.specs if key.startswith(SCOPE) or ":" not in key}
     found = defaultdict(list)
     for aggregate in survey.cloud.aggregates.values():
         for key, value in aggregate.metadata.items():
             verdict = _not_a_number(key, value)
-            if survey.knows_all_readers and key not in demanded:
-                verdict = _ratio(survey, aggregate, key) or _unread(survey, key, value) or _misspelt(key) or verdict
+            if survey.knows_all_readers and key in demanded:
+                verdict = _ratio(survey, aggregate, key, "; keep the key, which a flavor asks for") or verdict
+            elif survey.knows_all_readers:
+                verdict = (
+                    _ratio(survey, aggregate, key, ", and remove the key")
+                    or _unread(survey, key, value)
+                    or _misspelt(survey, key, value)
+                    or verdict
+                )
             if verdict:
                 found[key, verdict].append(aggregate)
     for (key, (code, cause, consequence, remedy)), aggregates in found.items():
@@ -51,7 +58,7 @@ def metadata(survey: Survey) -> Iterator[Flaw]:
         yield Flaw(code, survey.path_of(aggregates[0], "metadata", key), problem, consequence, remedy, names)
 
 
-def _ratio(survey: Survey, aggregate: Aggregate, key: str) -> Verdict | None:
+def _ratio(survey: Survey, aggregate: Aggregate, key: str, then: str) -> Verdict | None:
     effect = "The hosts keep their own value"
     if key in RATIOS:
         actual = sorted({_ratio_of(survey.cloud.host(name), key) for name in aggregate.hosts})
@@ -64,7 +71,7 @@ def _ratio(survey: Survey, aggregate: Aggregate, key: str) -> Verdict | None:
         "aggregate-ratio",
         "Nova ignores allocation ratios and reserved amounts on aggregates",
         f"{effect}, and Placement fills them by that.",
-        f"Set [DEFAULT] {key} in the nova.conf of each of those computes, and remove the key.",
+        f"Set [DEFAULT] {key} in the nova.conf of each of those computes{then}.",
     )
 
 
@@ -76,9 +83,12 @@ def _unread(survey: Survey, key: str, value: str) -> Verdict | None:
     options, release = survey.config.conf.scheduler, survey.config.release
     effect = "It has no effect"
     if key.startswith("trait:"):
-        if value != "required" or options[ISOLATION_OPTION]:
+        if (value == "required") == options[ISOLATION_OPTION]:
             return None
         effect += ": servers that do not ask for the trait land on these hosts too"
+        if value != "required":
+            cause = "only the exact value 'required' isolates an aggregate"
+            return Verdict("aggregate-key-unread", cause, f"{effect}.", "Write 'required', or remove the key.")
         remedy = f"Set [scheduler] {ISOLATION_OPTION} = true."
     elif key.startswith(TENANT_KEY):
         is_filtered = TENANT_FILTER in survey.filters
@@ -96,6 +106,8 @@ def _unread(survey: Survey, key: str, value: str) -> Verdict | None:
             return None
         remedy = "Remove the key, or add its weigher to weight_classes if this release has it."
     elif key in image_properties.KNOWN and IMAGE_FILTER not in survey.filters:
+        if not any({key, key.removeprefix("hw_")} & image.properties.keys() for image in survey.cloud.images):
+            return None  # the filter would have nothing to compare, so the key only describes the hosts
         effect += ": any image may land on these hosts"
         remedy = f"Add {IMAGE_FILTER} to enabled_filters."
     elif key != ZONE_KEY and (reader := survey.readers.missing("aggregate_keys", key)):
@@ -105,8 +117,12 @@ def _unread(survey: Survey, key: str, value: str) -> Verdict | None:
     return Verdict("aggregate-key-unread", "nothing that is enabled reads it", f"{effect}.", remedy)
 
 
-def _misspelt(key: str) -> Verdict | None:
+def _misspelt(survey: Survey, key: str, value: str) -> Verdict | None:
     if key in NOVAS_KEYS or key.startswith(TENANT_KEY) or not (near := closest(key.lower(), NOVAS_KEYS, 0.87)):
+        return None
+    if near == "instance_type" and not any(
+        each.name in map(str.strip, value.split(",")) for each in survey.cloud.flavors
+    ):
         return None
     return Verdict("aggregate-key-misspelt", "Nova has no such key", "It has no effect.", f"Did you mean {near!r}?")
 
@@ -127,6 +143,18 @@ def _number(text: str, kind: type[int] | type[float]) -> float | None:
         return kind(text)
     except ValueError:
         return None
+
+
+def default_zone(survey: Survey) -> Iterator[Flaw]:
+    zone, known = survey.config.conf.default_schedule_zone, survey.sample.zones()
+    if zone and known and zone not in known:
+        yield Flaw(
+            "default-zone-unknown",
+            survey.config.where("DEFAULT", "default_schedule_zone"),
+            f"No host is in the zone that default_schedule_zone names, {zone!r}.",
+            "Nova refuses every request that does not name a zone itself.",
+            f"Unset the option, or name a zone that exists: {some(known)}.",
+        )
 
 
 def zones(survey: Survey) -> Iterator[Flaw]:

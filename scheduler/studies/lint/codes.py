@@ -27,9 +27,11 @@ CODES = {
     "alias-invalid": Kind("error", "A `[pci] alias` that Nova rejects, and with it all others"),
     "placement-limit": Kind("warning", "More hosts than `max_placement_results`"),
     "io-ops-limit": Kind("note", "A lowered `max_io_ops_per_host` caps the size of one request"),
+    "default-zone-unknown": Kind("error", "`default_schedule_zone` names a zone that has no host"),
     # Weighing
     "multipliers-outvoted": Kind("warning", "Multipliers that spread outvote those that pack"),
     "image-weigher-crash": Kind("warning", "`image_props_weight_multiplier` can crash requests with a server group"),
+    "metric-missing": Kind("error", "Hosts do not report a required metric, which crashes the scheduler"),
     "failed-builds": Kind("warning", "Hosts that come last because a build failed there"),
     "host-subset": Kind("note", "`host_subset_size` makes the choice random"),
     "hypervisor-versions": Kind("note", "Hosts with a newer hypervisor are favoured"),
@@ -40,7 +42,7 @@ CODES = {
     "spec-misspelt": Kind("warning", "A scope or a key that is misspelt, or a scope that does not come first"),
     "spec-ignored": Kind("warning", "A `trait:` or `resources:` spec that Nova passes over"),
     "spec-unread": Kind("warning", "A spec whose filter is not enabled"),
-    "hardware-filter-off": Kind("error", "NUMA or PCI specs without their filter"),
+    "hardware-filter-off": Kind("error", "NUMA or PCI specs, or an image's NUMA properties, without their filter"),
     "spec-numeric-on-text": Kind("error", "A numeric operator meets text, which crashes the scheduler"),
     "spec-no-operand": Kind("error", "An operator with nothing after it"),
     "spec-operator-spacing": Kind("error", "`>=3`, which is text"),
@@ -68,6 +70,9 @@ CODES = {
     "aggregate-key-misspelt": Kind("warning", "A key that is nearly one of Nova's"),
     "aggregate-not-a-number": Kind("warning", "A multiplier or a limit that is not a number"),
     "host-in-two-zones": Kind("error", "A host in more than one availability zone"),
+    "shared-out-of-reach": Kind(
+        "warning", "A shared provider outside a zone's or a project's aggregate. An error if no host is left"
+    ),
     "tenant-list": Kind("warning", "Several projects in one `filter_tenant_id`, which Placement does not split"),
     "tenant-one-way": Kind("note", "A project can leave its hosts, or others can enter them"),
     "image-one-way": Kind("note", "An image can leave its hosts, or others can enter them"),

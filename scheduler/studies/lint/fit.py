@@ -13,6 +13,8 @@ from scheduler.studies.spec_advice import LACKING_THE_KEY
 
 ALIAS_KEY = "pci_passthrough:alias"
 MAX_CAUSES = 3
+# A host that has the thing, with another value or too little of it, is a nearer miss than one that lacks it.
+LACKS = ("aggregate-key-missing", "capability-missing", "no-inventory", "numa-none")
 REMEDIES = {
     "alias-undefined": "Define it in [pci] alias for the API and the computes; if you have, pass that file too.",
     "max-unit": "Shrink the flavor or add a larger host. No allocation ratio lets one server exceed a host's total.",
@@ -61,11 +63,14 @@ def _trouble(survey: Survey, noun: str, attempts: Callable[[bool], Iterable[Answ
     if refusal := answer.refusal:
         code = refusal.code if refusal.code in REMEDIES else f"{noun}-refused"
         return Trouble(code, str(refusal), REMEDIES.get(code, f"Correct the {noun}."))
-    causes = [(stage, kinds, survey.causes(stage, kinds)) for stage, kinds in answer.removals]
+    causes = [
+        (stage, kinds, sorted(survey.causes(stage, kinds), key=lambda each: each.code in LACKS))
+        for stage, kinds in answer.removals
+    ]
     # Later stages first: they stop the hosts that came nearest.
     cause = "; ".join(
-        f"{stage.name} stops {named('host', survey.hosts_of(kinds))}: {found[0].message}"
-        + (", among other causes" if found[1:] else "")
+        f"{stage.name} stops {named('host', survey.hosts_of(kinds))}"
+        f"{', some because' if found[1:] else ':'} {found[0].message}"
         for stage, kinds, found in causes[: -MAX_CAUSES - 1 : -1]
     )
     if may_fit(True):

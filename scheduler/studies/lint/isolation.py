@@ -16,7 +16,8 @@ from scheduler.studies.lint.survey import Survey
 from scheduler.studies.lint.tenancy import STRANGER, TENANT_FILTER, TENANT_KEY, TENANT_OPTION, owners, tenant_keys
 
 SCARCE_CLASS = re.compile(r"[VP]GPU|FPGA|CUSTOM_.*")
-SCARCE_NAME = re.compile(r"(?i)(CUSTOM_)?(v?gpu|fpga)s?(?![a-z])")  # the start of a trait's or an aggregate's
+SCARCE_WORD = re.compile(r"(?i)(?<![a-z])(v?gpu|fpga)s?(?![a-z])")
+DENIAL = re.compile(r"(?i)(?<![a-z])(no[nt]?|none|without|free|less|false|off|disabled|forbidden)(?![a-z])|=0?$")
 GPU_VENDORS = ("10de", "1002")  # other devices with virtual functions are network cards
 
 
@@ -153,5 +154,15 @@ def _scarce(host: HostState) -> Iterator[str]:
             yield f"PCI devices {pool.vendor_id}:{pool.product_id}"
     for provider in (host, *host.children):
         yield from (name for name, room in provider.capacity.items() if room and SCARCE_CLASS.fullmatch(name))
-    yield from (f"the trait {trait}" for trait in sorted(host.profile.traits) if SCARCE_NAME.match(trait))
-    yield from (f"a place in aggregate {each.name}" for each in host.profile.aggregates if SCARCE_NAME.match(each.name))
+    yield from (f"the trait {trait}" for trait in sorted(host.profile.traits) if _says_scarce(trait))
+    for each in host.profile.aggregates:
+        # A longer value, such as a description, may only mention GPUs.
+        labels = [f"{k}={v}" for k, v in each.metadata.items() if SCARCE_WORD.search(k) or SCARCE_WORD.fullmatch(v)]
+        if said := some(filter(_says_scarce, labels)):
+            yield f"a place in aggregate {each.name} ({said})"
+        elif _says_scarce(each.name):
+            yield f"a place in aggregate {each.name}"
+
+
+def _says_scarce(label: str) -> bool:
+    return bool(SCARCE_WORD.search(label)) and not DENIAL.search(label)

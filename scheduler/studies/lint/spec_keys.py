@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from scheduler.errors import closest
-from scheduler.model.catalog import Flavor
+from scheduler.model.catalog import Flavor, Image
 from scheduler.model.names import is_standard_class
 from scheduler.model.query import SPEC
 from scheduler.model.request import Request
 from scheduler.studies.lint.findings import Flaw, named, some
-from scheduler.studies.lint.spec_values import AGGREGATE_FILTER, SCOPE, spec_flaw
+from scheduler.studies.lint.spec_values import AGGREGATE_FILTER, SCOPE, capability_values, spec_flaw
 from scheduler.studies.lint.survey import Survey
 
 SCOPES = (SCOPE.removesuffix(":"), "capabilities", "pci_passthrough", "resources", "trait")
@@ -20,11 +21,15 @@ _HARDWARE = (
 )
 PLACING_KEYS = [*(f"hw:{key}" for key in _HARDWARE.split()), "pci_passthrough:alias"]
 HARDWARE_FILTERS = ("NUMATopologyFilter", "PciPassthroughFilter")
+BLIND_CHOICE = (
+    "The scheduler picks hosts without looking at their hardware, and the compute refuses the claim where it does not "
+    "fit. Nova tries a few alternates and gives up, and each refusal is a failed build that ranks its host last."
+)
 
 
 def misspelt(survey: Survey) -> Iterator[Flaw]:
     for key, text in survey.specs if survey.knows_all_readers else ():
-        if not (meant := _meant(key)) or _is_on_an_aggregate(survey, key):
+        if not (meant := _meant(key)) or _is_on_an_aggregate(survey, key) or _is_a_note(survey, meant):
             continue
         cause = "reads a scope only at the start of a key" if key.endswith(f":{meant}") else "has no such key"
         # Some slips do more harm than being ignored: `traits:` starts a numbered group, and no colon makes a demand.
@@ -44,11 +49,18 @@ def _meant(key: str) -> str | None:
         if f":{each}:" in key:
             return key[key.index(f":{each}:") + 1 :]
     if colon and scope not in SCOPES and (near := SHORTHANDS.get(scope) or closest(scope.lower(), SCOPES, 0.75)):
-        # Traits and classes are in capitals, so `source:terraform` is a note.
-        return f"{near}:{rest}" if rest.isupper() or near not in ("resources", "trait") else None
+        return f"{near}:{rest}"
     if key.startswith(SCOPES[0]) and key != SCOPES[0]:
         return SCOPE + key[len(SCOPE) :]
     return closest(key.lower(), PLACING_KEYS, 0.9)
+
+
+def _is_a_note(survey: Survey, meant: str) -> bool:
+    """`source:terraform` and `portal:capabilities:gpu` would mean nothing to Nova even if they were respelt."""
+    scope, name, *_ = meant.split(":")
+    if scope == "capabilities":
+        return not capability_values(survey, f"{scope}:{name}")
+    return scope in ("resources", "trait") and not name.isupper()
 
 
 def passed_over(survey: Survey) -> Iterator[Flaw]:
@@ -77,12 +89,7 @@ def unread(survey: Survey) -> Iterator[Flaw]:
         (key, _), [first, *_] = next(iter(specs.items()))
         names = list(dict.fromkeys(flavor.name for flavors in specs.values() for flavor in flavors))
         if reader in HARDWARE_FILTERS:
-            code = "hardware-filter-off"
-            effect = (
-                "The scheduler picks hosts without looking at their hardware, and the compute refuses the claim where "
-                "it does not fit. Nova tries a few alternates and gives up, and each refusal is a failed build that "
-                "ranks its host last."
-            )
+            code, effect = "hardware-filter-off", BLIND_CHOICE
         else:
             code, effect = "spec-unread", "Such a spec has no effect: the servers land on any host, and no error shows."
         yield Flaw(
@@ -96,6 +103,29 @@ def unread(survey: Survey) -> Iterator[Flaw]:
         )
 
 
+def unread_on_images(survey: Survey) -> Iterator[Flaw]:
+    if not survey.knows_all_readers or not (reader := survey.readers.missing("extra_specs", "hw:numa_nodes")):
+        return
+    patterns = survey.readers.create(reader).reads.image_properties
+    found = [
+        (image, key)
+        for image in survey.cloud.images
+        for key in image.properties
+        if any(fnmatchcase(key, pattern) for pattern in patterns)
+        and any(_needs(survey, reader, f, image) and not _needs(survey, reader, f) for f in survey.cloud.flavors)
+    ]
+    if names := list(dict.fromkeys(image.name for image, _ in found)):
+        settings = some(dict.fromkeys(f"{key}={image.properties[key]!r}" for image, key in found))
+        yield Flaw(
+            "hardware-filter-off",
+            survey.path_of(found[0][0], "properties", found[0][1]),
+            f"No enabled filter reads {settings} of {named('image', names)}; {reader} would.",
+            BLIND_CHOICE,
+            f"Add {reader} to [filter_scheduler] enabled_filters.",
+            names,
+        )
+
+
 def _missing_reader(survey: Survey, key: str) -> str | None:
     """A key without a colon is a mere note, unless an aggregate has it too."""
     return survey.readers.missing("extra_specs", SCOPE + key if _is_on_an_aggregate(survey, key) else key)
@@ -105,14 +135,14 @@ def _is_on_an_aggregate(survey: Survey, key: str) -> bool:
     return ":" not in key and any(key in each.metadata for each in survey.cloud.aggregates.values())
 
 
-def _needs(survey: Survey, reader: str, flavor: Flavor) -> bool:
+def _needs(survey: Survey, reader: str, flavor: Flavor, image: Image | None = None) -> bool:
     """`hw:cpu_policy=shared`, for one, gives its filter nothing to do."""
     if reader not in HARDWARE_FILTERS:
         return True
-    answer = survey.ask(flavor)
+    answer = survey.ask(flavor, image)
     if answer.refusal or not answer.is_known:
         return False
-    return survey.readers.create(reader).wants(Request(survey.sample.needs, flavor)) is not None
+    return survey.readers.create(reader).wants(Request(survey.sample.needs, flavor, image)) is not None
 
 
 def _then_misplaced(survey: Survey, reader: str) -> str:

@@ -76,7 +76,7 @@ def _unmet(survey: Survey, key: str, text: str, near: str | None) -> Flaw:
         remedy = f"Nova needs this key as it is, so give every host an aggregate with {key}={text}, or drop the spec."
     elif key == "hide_hypervisor_id":
         remedy = f"Write the key as hw:{key}."
-    elif _capability_values(survey, key):
+    elif capability_values(survey, key):
         remedy = f"Write the key as capabilities:{key}, which only {CAPABILITIES_FILTER} reads."
     else:
         remedy = f"If it is only a note, give it a scope, as in note:{key}. Otherwise: {add[0].lower()}{add[1:]}"
@@ -86,11 +86,11 @@ def _unmet(survey: Survey, key: str, text: str, near: str | None) -> Flaw:
 def demands_on_capabilities(survey: Survey) -> Iterator[Flaw]:
     for key, text in survey.specs:
         is_read = key.startswith("capabilities:") or (":" not in key and AGGREGATE_FILTER not in survey.filters)
-        if is_read and (values := _capability_values(survey, key)):
+        if is_read and (values := capability_values(survey, key)):
             yield from _advised(survey, key, text, values, "hosts")
 
 
-def _capability_values(survey: Survey, key: str) -> list[str]:
+def capability_values(survey: Survey, key: str) -> list[str]:
     """What the filter would compare a spec with, learnt from its checks of one that cannot crash it."""
     rule = survey.filters.get(CAPABILITIES_FILTER)
     request = Request(survey.sample.needs, Flavor("", 1, 1, extra_specs={key: ""}))

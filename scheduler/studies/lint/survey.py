@@ -169,11 +169,11 @@ class Survey:
         if adding not in self._reaches:
             filters: list[Filter[Any]] = [rule for name, rule in self.filters.items() if name != TENANT_FILTER]
             filters += [self.readers.create(adding)] if adding else []
-            self._reaches[adding] = Reach(self.sample, self._neutral_config, Plugins(filters, []))
+            self._reaches[adding] = Reach(self.sample, self.neutral_config, Plugins(filters, []))
         return self._reaches[adding]
 
     @cached_property
-    def _neutral_config(self) -> Config:
+    def neutral_config(self) -> Config:
         off = ["limit_tenants_to_placement_aggregate", "query_placement_for_routed_network_aggregates"]
         off += ["query_placement_for_image_type_support"] if self.lacks_image_types else []
         values: dict[tuple[str, str], object] = {("scheduler", option): False for option in off}

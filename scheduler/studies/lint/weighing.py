@@ -1,18 +1,21 @@
 """Weighers that decide otherwise than an operator expects."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from scheduler.conf.config import Config
 from scheduler.engine.plugins import Plugins, is_built_in
+from scheduler.errors import CannotTell, Crash
 from scheduler.model.host import HostState
 from scheduler.model.host_ranges import listed
-from scheduler.plugin import Weigher
+from scheduler.plugin import HostWeigher, Weigher, ratios
 from scheduler.studies.lint.findings import Flaw, Path, named, some
 from scheduler.studies.lint.survey import Survey
 
 # The sign of the multiplier with which each of these spreads servers.
 SPREADS = {"RAMWeigher": 1, "CPUWeigher": 1, "DiskWeigher": 1, "NumInstancesWeigher": -1}
+METRIC_NAME = re.compile(r"[a-z]+(\.[a-z]+)+")  # other text may be a secret from an indented line below
 DECISIVE = 10  # a smaller multiplier is one vote among several
 
 
@@ -58,6 +61,34 @@ def _half_packing(place: str | Path, scope: str, votes: Mapping[Weigher, float],
         f"{' and '.join(each.name for each in packers)}, and servers still spread.",
         f"To pack, also set {settings(spreaders, -1)}; or set them to 0.",
     )
+
+
+def missing_metrics(survey: Survey) -> Iterator[Flaw]:
+    weigher = next((each for each in survey.plugins.weighers if each.name == "MetricsWeigher"), None)
+    # Nova does not weigh a lone host.
+    if not isinstance(weigher, HostWeigher) or "MetricsFilter" in survey.filters or len(survey.cloud.hosts) < 2:
+        return
+    crashing = survey.nowhere.copy()
+    for host in survey.sample.hosts if is_built_in(weigher) else ():
+        try:
+            weigher.weigh(host)
+        except Crash:
+            crashing[host.index] = True
+        except CannotTell:
+            continue
+    if names := survey.hosts_of(crashing & survey.working):
+        reported = set.intersection(*(set(survey.cloud.host(name).record.metrics) for name in names))
+        missing = [name for name, _ in ratios(survey.config.conf.metrics.weight_setting) if name not in reported]
+        shown = some(filter(METRIC_NAME.fullmatch, missing)) or "a metric"
+        yield Flaw(
+            "metric-missing",
+            survey.config.where("metrics", "weight_setting"),
+            f"[metrics] weight_setting requires {shown}, which is not reported by {named('host', names)}.",
+            "Nova's scheduler crashes whenever it weighs such a host against another, and the request fails.",
+            "Set compute_monitors on those computes, add MetricsFilter to enabled_filters, or set [metrics] "
+            "required = false.",
+            names,
+        )
 
 
 def failed_builds(survey: Survey) -> Iterator[Flaw]:
