@@ -21,6 +21,7 @@ from scheduler.sources.request_list import MAX_SERVERS, Entry
 from scheduler.studies.stacks import describe_stack, list_stacks
 
 if TYPE_CHECKING:
+    from scheduler.clusters.service import ClusterService
     from scheduler.listing import Listing
     from scheduler.studies.lint.findings import Lint
     from scheduler.studies.why.explanation import Explanation
@@ -53,6 +54,17 @@ class Twin:
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed, self._source = seed, os.path.realpath(cloud)
         self.config.warn_of_unknown_options()
+        if any(cluster.policies for cluster in self.cloud.clusters):
+            from scheduler.clusters.specs import check_saved_policies
+
+            check_saved_policies(self.cloud, Path(cloud))
+
+    @property
+    def clusters(self) -> "ClusterService":
+        """Scaling groups, with a method for each of Senlin's calls."""
+        from scheduler.clusters.service import ClusterService
+
+        return ClusterService(self.scheduler)
 
     def place(
         self, plan: File, *, stack: str | None = None, keep_going: bool = False, **options: Unpack[PlanOptions]

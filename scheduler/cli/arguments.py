@@ -74,11 +74,14 @@ def add_clock(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--events", action="store_true", help="give the event log")
 
 
-def add_request(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("a request without a plan")
+def add_request(
+    parser: argparse.ArgumentParser, title: str = "a request without a plan", has_count: bool = True
+) -> None:
+    group = parser.add_argument_group(title)
     group.add_argument("--flavor", metavar="F", help="a name or an id")
-    group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
-    group.add_argument("--name", help="default: server")
+    if has_count:
+        group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
+    group.add_argument("--name", help="default: server" if has_count else "default: the cluster's")
     group.add_argument("--image", metavar="I", help="a name or an id")
     group.add_argument("--availability-zone", metavar="Z", help="ZONE, or ZONE:HOST to force a host")
     group.add_argument("--requested-host", metavar="H", help="only this host; filters still apply")
@@ -94,8 +97,7 @@ def twin(options: argparse.Namespace) -> "Twin":
 
 def request(options: argparse.Namespace) -> dict[str, Any] | None:
     """The arguments for `Twin.boot`, or None if the question is about a plan."""
-    names = ["flavor", "count", "name", "image", "availability_zone", "requested_host", "boot_from_volume", "hint"]
-    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    given = request_options(options)
     if options.plan:
         if given:
             raise BadInput(f"--{next(iter(given)).replace('_', '-')} describes a request, and cannot go with a plan")
@@ -104,9 +106,19 @@ def request(options: argparse.Namespace) -> dict[str, Any] | None:
         raise BadInput("give a plan, or a request with --flavor")
     if options.environment or options.parameter or options.parameter_file:
         raise BadInput("environments and parameters need a template")
+    return as_request(given) | ({"project": options.project} if options.project else {})
+
+
+def request_options(options: argparse.Namespace) -> dict[str, Any]:
+    """Those of `add_request` that were given."""
+    names = ["flavor", "count", "name", "image", "availability_zone", "requested_host", "boot_from_volume", "hint"]
+    return {name: getattr(options, name) for name in names if getattr(options, name, None) is not None}
+
+
+def as_request(given: dict[str, Any]) -> dict[str, Any]:
     given["host"] = given.pop("requested_host", None)
     given["hints"] = _pairs("--hint", given.pop("hint", []))
-    return given | ({"project": options.project} if options.project else {})
+    return given
 
 
 def plan_options(options: argparse.Namespace) -> "PlanOptions":

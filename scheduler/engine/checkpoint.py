@@ -15,6 +15,7 @@ class Checkpoint:
         self._servers, self._aggregates = cloud.servers.copy(), dict(cloud.aggregates)
         self._catalogs = cloud.flavors.copy(), cloud.images.copy(), cloud.server_groups.copy()
         self._failed_builds = [host.failed_builds for host in cloud.hosts]
+        self._clusters = cloud.clusters.copy()
         self._stacks = cloud.stacks.copy()
 
     def changed_failed_builds(self) -> dict[str, int]:
@@ -37,6 +38,7 @@ class Checkpoint:
         for name, count in self.changed_failed_builds().items():
             cloud.set_failed_builds(cloud.host(name), count)
         cloud.stacks = self._stacks
+        cloud.clusters = self._clusters
         self._random.setstate(self._random_state)
 
 

@@ -5,10 +5,12 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Aggregate, Catalog, Flavor, Image, ServerGroup, key_of
 from scheduler.model.census import Census
+from scheduler.model.clusters import Cluster, Clusters
 from scheduler.model.hardware.state import Hardware
 from scheduler.model.host import Host, HostState, Profile
 from scheduler.model.journal import Journal
@@ -44,6 +46,7 @@ class Cloud:
         self.server_groups = Catalog[ServerGroup]("server group")
         self.servers = Catalog[Server]("server")
         self.stacks = Stacks()
+        self.clusters = Clusters()
         self.journal = Journal(len(self.hosts))
         self.census = Census(self.hosts, self.journal)
         self.needs = NeedsCache(settings)
@@ -57,8 +60,10 @@ class Cloud:
             raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, self._hosts_by_name)}")
         return self._hosts_by_name[name]
 
-    def held(self, holding: Holding) -> Server | ServerGroup | Flavor | Image | Aggregate | None:
+    def held(self, holding: Holding) -> Server | ServerGroup | Flavor | Image | Aggregate | Cluster | None:
         kind, key = holding
+        if kind == "cluster":
+            return self.clusters.find(key) if key in self.clusters else None
         if kind == "aggregate":
             return self.aggregates.get(key)
         catalog: Catalog[Server | ServerGroup | Flavor | Image] = getattr(self, f"{kind}s")
@@ -174,9 +179,16 @@ class Cloud:
         self.count(host, server.request, server.footprint, -1)
 
     def retire(self, server: Server) -> None:
-        """Delete a server for good, as opposed to moving it: its stack no longer holds it."""
+        """Delete a server for good, as opposed to moving it: its stack and its cluster no longer hold it."""
         self.delete(server)
         self.stacks.disown(("server", server.id or server.name))
+        self.clusters.disown(server.id or server.name)
+
+    def set_metadata(self, server: Server, metadata: dict[str, str] | None) -> None:
+        host, changed = self._hosts_by_name[server.host], replace(server, metadata=metadata)
+        self.servers.replace(changed)
+        host.servers[key_of(server)] = changed
+        self.journal.record(host.index)
 
     def count(self, host: HostState, request: Request, footprint: Footprint, sign: int) -> None:
         """Enter one server in the ledgers (1), or strike it out (-1)."""

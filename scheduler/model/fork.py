@@ -66,6 +66,7 @@ def fork(
         if host.children or host.profile.shared:
             _point_shares(copy, host)
     copy.stacks = cloud.stacks.copy()
+    copy.clusters = cloud.clusters.copy()
     copy.census.take_members(cloud.census)
     return copy
 

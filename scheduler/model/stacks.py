@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Amount, Name, Record
 
-Kind = Literal["server", "server_group", "flavor", "image", "aggregate"]
+Kind = Literal["server", "server_group", "flavor", "image", "aggregate", "cluster"]
 Policy = Literal["Delete", "Retain"]
 Holding = tuple[Kind, str]
 """Something in the cloud that a resource made, by its key."""

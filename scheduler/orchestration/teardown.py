@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from scheduler.engine.server_actions import swap
 from scheduler.model.catalog import Aggregate, Flavor, Image, ServerGroup, key_of
 from scheduler.model.cloud import Cloud
+from scheduler.model.clusters import Cluster
 from scheduler.model.results import Change
 from scheduler.model.server import Server
 from scheduler.model.stacks import Holding, StackResource
@@ -49,10 +50,14 @@ def release(cloud: Cloud, resource: StackResource, spared: Container[Holding]) -
     return released
 
 
-def _remove(cloud: Cloud, item: Server | ServerGroup | Flavor | Image | Aggregate) -> None:
+def _remove(cloud: Cloud, item: Server | ServerGroup | Flavor | Image | Aggregate | Cluster) -> None:
     match item:
         case Server():
-            cloud.delete(item)
+            cloud.retire(item)
+        case Cluster():
+            from scheduler.clusters.membership import dissolve, leave_to_stack
+
+            dissolve(cloud, leave_to_stack(cloud, item, item.nodes))
         case Flavor():
             cloud.flavors.remove(item)
         case Image():

@@ -12,6 +12,7 @@ from scheduler.errors import BadInput, DryfitError, did_you_mean
 from scheduler.model import host_ranges
 from scheduler.model.catalog import Aggregate, Flavor, Image, Name, Record, ServerGroup
 from scheduler.model.cloud import Cloud
+from scheduler.model.clusters import Cluster
 from scheduler.model.host import Host
 from scheduler.model.providers import SharedProvider
 from scheduler.model.settings import Settings
@@ -32,6 +33,7 @@ class CloudFile(Record, frozen=True):
     shared_providers: list[SharedProvider] = []
     traits: list[Name] = []
     servers: list[ServerEntry] = []
+    clusters: list[Cluster] = []
     stacks: list[StackRecord] = []
 
 
@@ -59,6 +61,7 @@ def load_cloud(path: Path, settings: Settings) -> Cloud:
     loader = ServerLoader(cloud)
     each("servers", file.servers, loader.reserve)
     each("servers", file.servers, loader.add)
+    each("clusters", file.clusters, lambda cluster: cloud.clusters.add(cluster, lambda key: cloud.has(("server", key))))
     each("stacks", file.stacks, lambda stack: cloud.stacks.add(stack, cloud.has))
     return cloud
 
@@ -111,6 +114,7 @@ def describe(cloud: Cloud) -> CloudFile:
         [each.record for each in cloud.shared_providers if isinstance(each.record, SharedProvider)],
         list(cloud.custom_traits),
         [server_entry(cloud, server) for server in cloud.servers],
+        list(cloud.clusters),
         list(cloud.stacks),
     )
 

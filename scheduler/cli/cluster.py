@@ -1,0 +1,198 @@
+"""`dryfit cluster`"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
+from os.path import realpath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+if TYPE_CHECKING:
+    from scheduler.clusters.service import ClusterService, PolicySource, ProfileSource
+    from scheduler.clusters.views import ClusterView
+
+    Act = Callable[[ClusterService, Namespace], ClusterView]
+
+QUESTION = "Create, scale and delete scaling groups, which can adopt servers that exist."
+CRITERIA = ("OLDEST_FIRST", "YOUNGEST_FIRST", "OLDEST_PROFILE_FIRST", "RANDOM")
+NODE_COLUMNS = ("name", "server", "host", "user_node", "index", "role", "flavor", "status")
+
+
+def register(commands: "arguments.Commands") -> None:
+    group = commands.add_parser("cluster", help=QUESTION, description=QUESTION)
+    actions = group.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add(action: str, question: str, rest: str, act: "Act | None") -> ArgumentParser:
+        example = f"  dryfit cluster {action}{rest} --cloud cloud.yaml"
+        parser = arguments.add_command(actions, action, question, example, partial(_run, act) if act else _list)
+        if act:
+            parser.add_argument("cluster", metavar="NAME")
+        if act not in (None, _show):
+            parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+        arguments.add_cloud(parser)
+        return parser
+
+    add("list", "Which clusters does the cloud have?", "", None)
+    add("show", "Which nodes does this cluster have, and where?", " web", _show)
+    parser = add("create", "Would this cluster fit?", " web --flavor m1.small --desired-capacity 3", _create)
+    parser.add_argument("--desired-capacity", type=int, metavar="N", help="default: the minimum size")
+    parser.add_argument("--project", metavar="P", help="who owns it (default: demo)")
+    _add_bounds(parser)
+    _add_specs(parser)
+    _add_specs(add("update", "Set the profile of new nodes, or attach policies.", " web --flavor m1.large", _update))
+    parser = add("adopt", "Make nodes of servers that exist. They are never deleted.", " web www-1 www-2", _adopt)
+    parser.add_argument("servers", nargs="*", metavar="SERVER", help="a name or an id")
+    parser.add_argument("--profile", type=Path, metavar="FILE", help="a profile whose physical_id names the server")
+    parser.add_argument("--role", help="a label for the new nodes")
+    parser = add("remove", "Take these nodes out. Adopted servers keep running.", " web web-4", _remove)
+    parser.add_argument("nodes", nargs="+", metavar="NODE", help="the name or id of a node, or of its server")
+    parser = add("scale", "Would the cluster fit at another size?", " web --to max", _scale)
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument("--to", metavar="N", help="a size, or min, max or desired")
+    size.add_argument("--by", type=int, metavar="N", help="more nodes, or fewer if negative")
+    size.add_argument("--percent", type=float, metavar="P", help="of the present size; fewer if negative")
+    for word in ("out", "in"):
+        size.add_argument(f"--{word}", action="store_const", const=word, dest="event", help="by the scaling policy")
+    parser.add_argument("--min-step", type=int, metavar="N", help="the least change that --percent makes")
+    _add_bounds(parser)
+    add("delete", "Delete the cluster and its own servers. Adopted ones keep running.", " web", _delete)
+
+
+def _add_bounds(parser: ArgumentParser) -> None:
+    parser.add_argument("--min-size", type=int, metavar="N", help="of a new cluster: 0")
+    parser.add_argument("--max-size", type=int, metavar="N", help="of a new cluster: -1, which is no limit")
+    parser.add_argument("--best-effort", action="store_true", help="stop at a bound, and keep the servers that fit")
+
+
+def _add_specs(parser: ArgumentParser) -> None:
+    parser.add_argument("--profile", type=Path, metavar="FILE", help="Senlin's os.nova.server spec")
+    parser.add_argument("--policy", type=Path, action="append", default=[], metavar="FILE", help="a spec; repeatable")
+    parser.add_argument(
+        "--deletion-criteria", type=str.upper, choices=CRITERIA, help="who goes first (default: RANDOM)"
+    )
+    arguments.add_request(parser, "new servers, without a profile", has_count=False)
+
+
+def _list(options: Namespace) -> int:
+    from scheduler.report.cluster import show_clusters
+
+    result = arguments.twin(options).clusters.list()
+    columns = ["name", "project", "size", "desired_capacity", "min_size", "max_size", "status"]
+    output.answer(options.format, result, show_clusters, result.clusters, columns)
+    return 0
+
+
+def _run(act: "Act", options: Namespace) -> int:
+    from scheduler.report.cluster import show_action, show_cluster
+
+    target, specs = getattr(options, "save", None), [getattr(options, "profile", None), *getattr(options, "policy", ())]
+    if target and realpath(target) in map(realpath, filter(None, specs)):
+        raise BadInput("saving would overwrite an input that is not a cloud file", str(target))
+    twin = arguments.twin(options)
+    try:
+        result = act(twin.clusters, options)
+    except BadInput as error:
+        raise error.at(str(options.cloud)) from None
+    if target and not result.is_refused:
+        output.save(twin, target)
+    elif target:
+        output.tell(f"nothing changed, so {target} was not written")
+    elif act is not _show and not result.is_refused:
+        output.tell("nothing is recorded without --save")
+    if result.reason and options.format == "csv":
+        output.tell(result.reason)
+    output.answer(options.format, result, show_cluster if act is _show else show_action, result.nodes, NODE_COLUMNS)
+    return 1 if result.reason else 0
+
+
+def _show(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    return clusters.get(options.cluster)
+
+
+def _create(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    if not (profile := _profile(options)):
+        raise BadInput("say what its servers are like, with --flavor or --profile", "cluster create")
+    given = _given(options, "desired_capacity", "min_size", "max_size", "project", "best_effort")
+    return clusters.create(options.cluster, profile, policies=_policies(options), **given)
+
+
+def _update(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    return clusters.update(options.cluster, _profile(options), _policies(options))
+
+
+def _adopt(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    from scheduler.clusters.specs import read_profile
+
+    servers = list(options.servers)
+    if options.profile:
+        if not (server := read_profile(options.profile).physical_id):
+            raise BadInput("the profile has no physical_id, so it names no server to adopt", str(options.profile))
+        servers.append(server)
+    if not servers:
+        raise BadInput("name at least one server", "cluster adopt")
+    return clusters.adopt(options.cluster, servers, role=options.role)
+
+
+def _remove(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    return clusters.remove(options.cluster, options.nodes)
+
+
+def _delete(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    return clusters.delete(options.cluster)
+
+
+def _scale(clusters: "ClusterService", options: Namespace) -> "ClusterView":
+    name, by, limits = options.cluster, options.by, _given(options, "min_size", "max_size", "min_step")
+    if options.event and limits:
+        raise BadInput("the scaling policy decides, so bounds and steps cannot be given", f"--{options.event}")
+    if options.event or (by and not limits):
+        scale = clusters.scale_out if options.event == "out" or (by or 0) > 0 else clusters.scale_in
+        return scale(name, by and abs(by), best_effort=options.best_effort)
+    resize: Callable[..., ClusterView] = partial(clusters.resize, name, strict=not options.best_effort, **limits)
+    if options.to is not None:
+        return resize("EXACT_CAPACITY", _size(clusters, options))
+    if options.percent is not None:
+        return resize("CHANGE_IN_PERCENTAGE", options.percent)
+    if by is None and not limits:
+        raise BadInput("give --to, --by, --percent, --out, --in or new bounds", "cluster scale")
+    return resize("CHANGE_IN_CAPACITY", by or 0)
+
+
+def _size(clusters: "ClusterService", options: Namespace) -> int:
+    field = {"min": "min_size", "max": "max_size", "desired": "desired_capacity"}.get(options.to)
+    if field is None:
+        if not options.to.isdecimal() or len(options.to) > 9:
+            raise BadInput("expected a number of nodes, or min, max or desired", "--to")
+        return int(options.to)
+    size: int = _given(options, field).get(field, getattr(clusters.get(options.cluster), field))
+    if size < 0:
+        raise BadInput(f"the cluster {options.cluster} has no maximum size", "--to")
+    return size
+
+
+def _profile(options: Namespace) -> "ProfileSource | None":
+    from scheduler.model.clusters import NodeProfile
+
+    request = arguments.request_options(options)
+    if options.profile and request:
+        raise BadInput("the profile says what servers are like, so --flavor and its like cannot be given", "--profile")
+    if request and "flavor" not in request:
+        raise BadInput("the options for new servers need --flavor too", "--flavor")
+    if request:
+        return NodeProfile(**{key: value for key, value in arguments.as_request(request).items() if value})
+    path: Path | None = options.profile
+    return path
+
+
+def _policies(options: Namespace) -> "list[PolicySource]":
+    from scheduler.model.clusters import PolicyRecord
+
+    criteria = options.deletion_criteria
+    return [*options.policy, *([PolicyRecord("senlin.policy.deletion", {"criteria": criteria})] if criteria else [])]
+
+
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}

@@ -1,0 +1,1 @@
+"""Scaling groups on Senlin's model, which can adopt servers that exist."""

@@ -1,0 +1,104 @@
+"""One change to one cluster, which happens whole or not at all."""
+
+from collections.abc import Mapping, Sequence
+from types import TracebackType
+from typing import Self
+
+from msgspec.structs import replace
+
+from scheduler.clusters import membership, placing
+from scheduler.clusters.policy import terms_of
+from scheduler.clusters.views import Change, ClusterView, arrivals, departures, view_of
+from scheduler.engine.checkpoint import Checkpoint
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import Refusal
+from scheduler.model.clusters import Cluster, Node
+from scheduler.model.server import Server
+
+
+class Action:
+    """A context. A `Refusal` in it undoes everything and becomes the `result`; other errors undo and go on up."""
+
+    result: ClusterView
+
+    def __init__(self, scheduler: Scheduler, cluster: Cluster) -> None:
+        self._scheduler, self._cloud, self._before = scheduler, scheduler.cloud, cluster
+        self._checkpoint = Checkpoint(scheduler)
+        self._changes: list[Change] = []
+        self._notes: list[str] = []
+        self._wanted: int | None = None
+        self._fits: int | None = None
+        self._reason: str | None = None
+        self.cluster = replace(cluster, updated_at=cluster.updated_at + (cluster.name in self._cloud.clusters))
+        self.dissolves = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        cloud = self._cloud
+        if error is None:
+            cloud.clusters.put(self.cluster)
+            notes = self._notes + (self._scheduler.notes() if self._wanted else [])
+            view = replace(view_of(cloud, self.cluster), changes=self._changes, notes=notes, reason=self._reason)
+            if self.dissolves:
+                membership.dissolve(cloud, self.cluster)
+        else:
+            self._checkpoint.restore()
+            if not isinstance(error, Refusal):
+                return False
+            view = replace(view_of(cloud, self._before), reason=str(error), is_refused=True)
+        self.result = replace(view, wanted=self._wanted, fits=self._fits, exists=view.name in cloud.clusters)
+        return True
+
+    def wait(self, seconds: int, why: str) -> None:
+        if seconds > 0:
+            self.cluster = replace(self.cluster, updated_at=self.cluster.updated_at + seconds)
+            self._notes.append(f"A real cluster would first wait {seconds:,} s for {why}.")
+
+    def require_in_bounds(self, size: int) -> None:
+        if cause := self.cluster.out_of_bounds(size):
+            raise Refusal(f"a size of {cause}")
+
+    def resize(self, size: int, best_effort: bool) -> None:
+        """Best effort stops at a bound, and keeps the servers that fit."""
+        if best_effort and (cause := self.cluster.out_of_bounds(size)):
+            self._notes.append(f"Stopped at the bound: {cause}.")
+            size = self.cluster.within_bounds(size)
+        self.require_in_bounds(size)
+        terms, change = terms_of(self.cluster), size - len(self.cluster.nodes)
+        if change > 0:
+            self.grow(change, best_effort)
+        elif change < 0:
+            leavers = placing.choose_leavers(self._cloud, self.cluster, terms, -change, self._scheduler.random)
+            self.dismiss(leavers, terms.destroys, terms.grace_period)
+        self.cluster = replace(self.cluster, desired_capacity=max(len(self.cluster.nodes), self.cluster.min_size))
+
+    def grow(self, count: int, best_effort: bool = False) -> None:
+        size = len(self.cluster.nodes)
+        self.cluster, self._reason = placing.grow(self._scheduler, self.cluster, terms_of(self.cluster), count)
+        self._wanted, self._fits = count, len(self.cluster.nodes) - size
+        if self._reason and (not best_effort or size + self._fits < self.cluster.min_size):
+            raise Refusal(self._reason)
+        self._changes += arrivals(self._cloud, self.cluster.nodes[size:])
+
+    def adopt(self, servers: Sequence[Server]) -> None:
+        size = len(self.cluster.nodes)
+        self.cluster = membership.adopt(self._cloud, self.cluster, servers)
+        self._changes += arrivals(self._cloud, self.cluster.nodes[size:])
+
+    def welcome(self, role: str | None, name: str | None = None, metadata: Mapping[str, str] | None = None) -> None:
+        """Label the nodes that came in this action, and raise the desired capacity by as many."""
+        cluster, size = self.cluster, len(self._before.nodes)
+        self.require_in_bounds(max(len(cluster.nodes), cluster.min_size))
+        new = [replace(node, role=role, name=name, metadata=dict(metadata or {})) for node in cluster.nodes[size:]]
+        capacity = cluster.within_bounds(max(cluster.desired_capacity, size) + len(new))
+        self.cluster = replace(cluster, nodes=cluster.nodes[:size] + new, desired_capacity=capacity)
+
+    def dismiss(self, nodes: Sequence[Node], destroy: bool, grace_period: int = 0) -> None:
+        self.wait(grace_period, "the grace period")
+        self._changes += departures(self._cloud, nodes, destroy)
+        self.cluster = membership.leave(self._cloud, self.cluster, nodes, destroy)
+        for node in nodes:
+            if not node.user_node:  # one that lives on is no longer the stack's either
+                self._cloud.stacks.disown(("server", node.physical_id))

@@ -1,0 +1,102 @@
+"""Servers joining and leaving a cluster. Only `leave` deletes a server, and never one that was adopted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from scheduler.clusters.policy import terms_of
+from scheduler.errors import Refusal
+from scheduler.model.catalog import key_of
+from scheduler.model.cloud import Cloud
+from scheduler.model.clusters import Cluster, Node, NodeProfile
+from scheduler.model.request import Request
+from scheduler.model.server import Server
+
+GROUP_KEYS = ("cluster_id", "cluster_node_id", "cluster_node_index")
+
+
+def node_id(cluster: str, index: int) -> str:
+    return f"{cluster}/{index}"
+
+
+def server_of(cloud: Cloud, node: Node) -> Server:
+    return cloud.servers.by_key(node.physical_id)[0]
+
+
+def profile_of(request: Request) -> NodeProfile:
+    """For more servers like one that was asked for in another way."""
+    hints = {key: list(values) for key, values in request.hints.items()}
+    return NodeProfile(
+        key_of(request.flavor),
+        image=key_of(request.image) if request.image else None,
+        availability_zone=request.availability_zone,
+        boot_from_volume=request.boot_from_volume,
+        hints=hints | ({"group": [key_of(request.group)]} if request.group else {}),
+    )
+
+
+def with_profile(cluster: Cluster, profile: NodeProfile) -> Cluster:
+    """Nodes that exist keep the profile that they have."""
+    return cluster if profile == cluster.profiles[-1] else replace(cluster, profiles=[*cluster.profiles, profile])
+
+
+def join(cloud: Cloud, cluster: Cluster, servers: Iterable[tuple[int, Server]], is_adopted: bool = False) -> Cluster:
+    """`servers` come with their indexes, in rising order."""
+    nodes, index, profile = list(cluster.nodes), cluster.last_index, len(cluster.profiles) - 1
+    inherited: Mapping[str, str] = {} if is_adopted else cluster.profiles[profile].metadata
+    for index, server in servers:
+        own = server.metadata
+        displaced = None if own is None else {key: own[key] for key in GROUP_KEYS if key in own}
+        marks = dict(zip(GROUP_KEYS, (cluster.name, node_id(cluster.name, index), str(index)), strict=True))
+        cloud.set_metadata(server, {**inherited, **(own or {}), **marks})
+        nodes.append(Node(index, key_of(server), profile, cluster.updated_at, is_adopted, displaced=displaced))
+    return replace(cluster, nodes=nodes, last_index=index)
+
+
+def adopt(cloud: Cloud, cluster: Cluster, servers: Sequence[Server]) -> Cluster:
+    """All of them or none. The caller sees to the bounds."""
+    servers = list(dict.fromkeys(servers))
+    for server in servers:
+        if owner := cloud.clusters.owner(key_of(server)):
+            raise Refusal(f"{server.name} is already a node of {owner}")
+        if server.request.project != cluster.project:
+            raise Refusal(f"{server.name} belongs to the project {server.request.project}, not to {cluster.project}")
+    return join(cloud, cluster, enumerate(servers, cluster.last_index + 1), is_adopted=True)
+
+
+def leave(cloud: Cloud, cluster: Cluster, nodes: Sequence[Node], destroy: bool) -> Cluster:
+    for node in nodes:
+        server = server_of(cloud, node)
+        if destroy and not node.user_node:
+            cloud.retire(server)
+            continue
+        displaced = node.displaced or {}
+        metadata = {
+            key: text for key, text in (server.metadata or {}).items() if key in displaced or key not in GROUP_KEYS
+        }
+        cloud.set_metadata(server, metadata | displaced if metadata or node.displaced is not None else None)
+        cloud.clusters.disown(node.physical_id)
+    gone = {node.index for node in nodes}
+    return replace(cluster, nodes=[node for node in cluster.nodes if node.index not in gone])
+
+
+def leave_to_stack(cloud: Cloud, cluster: Cluster, nodes: Sequence[Node]) -> Cluster:
+    """A server that a stack's resource holds is that resource's to delete, or to retain."""
+    held = [node for node in nodes if cloud.stacks.owner(("server", node.physical_id))]
+    others = [node for node in nodes if not cloud.stacks.owner(("server", node.physical_id))]
+    return leave(cloud, leave(cloud, cluster, held, destroy=False), others, destroy=True)
+
+
+def dissolve(cloud: Cloud, cluster: Cluster) -> None:
+    """Forget a cluster that has no nodes left, and the server groups that it made and nothing else needs."""
+    cloud.clusters.remove(cluster.name)
+    cloud.stacks.disown(("cluster", cluster.name))
+    for group in [group for group in cloud.server_groups if key_of(group) in cluster.server_groups]:
+        if not cloud.census.members(key_of(group)).any() and not any(
+            key_of(group) in hints_of(other).get("group", ()) for other in cloud.clusters
+        ):
+            cloud.server_groups.remove(group)
+
+
+def hints_of(cluster: Cluster) -> dict[str, list[str]]:
+    return cluster.profiles[-1].hints | terms_of(cluster).hints

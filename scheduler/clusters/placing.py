@@ -1,0 +1,127 @@
+"""Where a cluster grows, which nodes it gives up, and which adopted servers stand where its policies would not."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from random import Random
+
+from scheduler.clusters.membership import hints_of, join, server_of
+from scheduler.clusters.policy import Terms
+from scheduler.clusters.sizing import zone_shares
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import CannotTell, Refusal
+from scheduler.model.catalog import key_of
+from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.model.clusters import Cluster, Node
+from scheduler.model.decision import Decision
+from scheduler.model.request import Request
+from scheduler.model.server import Server
+
+
+def grow(scheduler: Scheduler, cluster: Cluster, terms: Terms, count: int) -> tuple[Cluster, str | None]:
+    """Boot one server at a time, as Senlin does. Also returns why the rest do not fit, if some do not."""
+    cloud, stem = scheduler.cloud, cluster.profiles[-1].name or cluster.name
+    started: list[tuple[int, Server]] = []
+    index, reason = cluster.last_index, None
+    for zone, share in _new_by_zone(cloud, cluster, terms, count).items():
+        for choices in repeat(requests_of(cloud, cluster, zone), share):
+            index += 1
+            while f"{stem}-{index}" in cloud.servers:  # a second of that name would make the owner's ambiguous
+                index += 1
+            decision = boot_first_that_fits(scheduler, choices, f"{stem}-{index}")
+            if not decision.host:
+                reason = reason or (f"In zone {zone}: {decision.reason}" if zone else decision.reason)
+                break
+            started.append((index, cloud.servers.find(decision.name)))
+    return join(cloud, cluster, started), reason
+
+
+def boot_first_that_fits(scheduler: Scheduler, requests: Sequence[Request], name: str) -> Decision:
+    refusals = []
+    for request in requests:
+        (decision,) = scheduler.boot(request, [name])
+        if decision.host:
+            return decision
+        refusals.append(decision)
+    return refusals[0]
+
+
+def requests_of(cloud: Cloud, cluster: Cluster, zone: str | None = None) -> list[Request]:
+    """For a new server, in order of preference."""
+    profile = cluster.profiles[-1]
+    if not profile.flavor:
+        raise CannotTell(f"what a new server of {cluster.name} is like is not known; give it with `cluster update`")
+    choices = [(profile.flavor, zone or profile.availability_zone)]
+    choices += [(fallback.flavor, fallback.availability_zone) for fallback in profile.fallbacks]
+    return [
+        cloud.request(
+            flavor,
+            image=profile.image,
+            project=cluster.project,
+            availability_zone=where,
+            boot_from_volume=profile.boot_from_volume,
+            host=profile.host,
+            hints=hints_of(cluster),
+        )
+        for flavor, where in choices
+    ]
+
+
+def _new_by_zone(cloud: Cloud, cluster: Cluster, terms: Terms, count: int) -> dict[str | None, int]:
+    if terms.zone or not terms.zones:
+        return {terms.zone: count}
+    weights = _usable_zones(cloud, terms)
+    if not weights:
+        raise Refusal(f"none of the policy's zones ({', '.join(terms.zones)}) has an enabled host")
+    return dict(zone_shares(weights, Counter(zone_of(cloud, node) for node in cluster.nodes), count).items())
+
+
+def _usable_zones(cloud: Cloud, terms: Terms) -> dict[str, int]:
+    return {zone: weight for zone, weight in terms.zones.items() if zone in cloud.zones()}
+
+
+def zone_of(cloud: Cloud, node: Node) -> str:
+    zones = cloud.host(server_of(cloud, node).host).profile.aggregate_values(ZONE_KEY)
+    return min(zones, default=cloud.settings.default_zone)
+
+
+def choose_leavers(cloud: Cloud, cluster: Cluster, terms: Terms, count: int, random: Random) -> list[Node]:
+    """The cluster's own nodes before any adopted one. Within each kind: the zones' balance, then the criteria."""
+    ranked = sorted(cluster.nodes, key=lambda node: node.index, reverse=terms.criteria == "YOUNGEST_FIRST")
+    if terms.criteria == "OLDEST_PROFILE_FIRST":
+        ranked.sort(key=lambda node: node.profile)
+    elif terms.criteria == "RANDOM":
+        random.shuffle(ranked)
+    own, adopted = ([node for node in ranked if node.user_node == kind] for kind in (False, True))
+    certain, candidates = ([], own) if count <= len(own) else (own, adopted)
+    count -= len(certain)
+    if weights := _usable_zones(cloud, terms):
+        present = Counter(zone_of(cloud, node) for node in (adopted if certain else ranked))
+        surplus, balanced, others = Counter(zone_shares(weights, present, -count)), list[Node](), list[Node]()
+        for node in candidates:
+            surplus[zone := zone_of(cloud, node)] -= 1
+            (balanced if surplus[zone] >= 0 else others).append(node)
+        candidates = [*balanced, *others]
+    return certain + candidates[:count]
+
+
+def breaches(cloud: Cloud, cluster: Cluster, terms: Terms) -> Iterator[str]:
+    """Nova cannot add a running server to a server group, so nothing holds an adopted one to the policies."""
+    adopted = [node for node in cluster.nodes if node.user_node]
+    zones = [terms.zone.partition(":")[0]] if terms.zone else list(terms.zones)
+    group = next(filter(None, map(cloud.server_groups.get, hints_of(cluster).get("group", ()))), None)
+    servers = {server_of(cloud, node) for node in cluster.nodes} if adopted and group else set()
+    if group and servers:
+        servers.update(each for each in cloud.servers if each.request.group == group)
+    hosts = Counter(server.host for server in servers)
+    for node in adopted:
+        server = server_of(cloud, node)
+        if zones and (zone := zone_of(cloud, node)) not in zones:
+            yield f"{server.name} breaks the zone policy: it is in {zone}, not in {' or '.join(zones)}."
+        if group is None:
+            continue
+        breaks = f"{server.name} breaks the {group.policy} policy of the server group {key_of(group)}"
+        if group.policy == "anti-affinity" and hosts[server.host] > (group.rules.max_server_per_host or 1):
+            yield f"{breaks}: {hosts[server.host]} members share {server.host}."
+        elif group.policy == "affinity" and len(hosts) > 1:
+            yield f"{breaks}: it is on {server.host}, and other members are not."

@@ -1,0 +1,205 @@
+"""The API for clusters. Each method is one of Senlin's REST calls, and takes the keys of its body."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from scheduler.clusters import policy, sizing, specs
+from scheduler.clusters.action import Action
+from scheduler.clusters.membership import node_id, profile_of, server_of, with_profile
+from scheduler.clusters.placing import requests_of
+from scheduler.clusters.views import ClusterList, ClusterView, view_of
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, Refusal, did_you_mean
+from scheduler.model.clusters import UNLIMITED, Cluster, Node, NodeProfile, PolicyRecord
+from scheduler.model.request import DEFAULT_PROJECT
+
+ProfileSource = NodeProfile | str | PathLike[str]
+PolicySource = PolicyRecord | str | PathLike[str]
+
+
+class ClusterService:
+    """What the rules or the hosts refuse comes back with a `reason`. Names that the cloud lacks raise `BadInput`."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._cloud = scheduler, scheduler.cloud
+
+    def list(self) -> ClusterList:
+        """GET /v1/clusters"""
+        return ClusterList([view_of(self._cloud, cluster) for cluster in self._cloud.clusters])
+
+    def get(self, name: str) -> ClusterView:
+        """GET /v1/clusters/NAME"""
+        return view_of(self._cloud, self._cloud.clusters.find(name))
+
+    def create(
+        self,
+        name: str,
+        profile: ProfileSource,
+        *,
+        desired_capacity: int | None = None,
+        min_size: int = 0,
+        max_size: int = UNLIMITED,
+        policies: Iterable[PolicySource] = (),
+        project: str = DEFAULT_PROJECT,
+        user: str | None = None,
+        domain: str | None = None,
+        best_effort: bool = False,
+    ) -> ClusterView:
+        """POST /v1/clusters. A server that the profile names is adopted, and counts towards the capacity."""
+        if name in self._cloud.clusters:
+            raise BadInput(f"there is already a cluster {name!r}")
+        if not (name and project):
+            raise BadInput("a cluster needs a name and a project")
+        profile, size = _profile(profile), min_size if desired_capacity is None else desired_capacity
+        cluster = Cluster(name, [self._for_new_servers(profile)], project, user, domain, size, min_size, max_size)
+        cluster.check_bounds()
+        if cause := cluster.out_of_bounds(size):
+            raise BadInput(f"the desired capacity of {cause}")
+        with Action(self._scheduler, cluster) as action:
+            self._equip(action, policies)
+            if profile.physical_id:
+                action.adopt([self._cloud.servers.find(profile.physical_id)])
+                action.require_in_bounds(size := max(size, 1))
+            action.resize(size, best_effort)
+        return action.result
+
+    def update(
+        self, name: str, profile: ProfileSource | None = None, policies: Iterable[PolicySource] = ()
+    ) -> ClusterView:
+        """PATCH /v1/clusters/NAME with `profile_only`, and the action `policy_attach`. No server changes."""
+        with self._action(name) as action:
+            if profile:
+                action.cluster = with_profile(action.cluster, self._for_new_servers(_profile(profile)))
+            self._equip(action, policies)
+        return action.result
+
+    def delete(self, name: str) -> ClusterView:
+        """DELETE /v1/clusters/NAME"""
+        with self._action(name) as action:
+            action.dismiss(action.cluster.nodes, destroy=True)
+            action.cluster, action.dissolves = replace(action.cluster, desired_capacity=0, min_size=0), True
+        return action.result
+
+    def resize(
+        self,
+        name: str,
+        adjustment_type: sizing.Adjustment = "CHANGE_IN_CAPACITY",
+        number: float = 0,
+        *,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        min_step: int | None = None,
+        strict: bool = True,
+    ) -> ClusterView:
+        """The action `resize`. Not to be `strict` is best effort."""
+        with self._action(name) as action:
+            cluster = action.cluster
+            low = cluster.min_size if min_size is None else min_size
+            action.cluster = replace(cluster, min_size=low, max_size=cluster.max_size if max_size is None else max_size)
+            action.cluster.check_bounds()
+            action.resize(sizing.resized(len(cluster.nodes), adjustment_type, number, min_step), not strict)
+        return action.result
+
+    def scale_out(self, name: str, count: int | None = None, *, best_effort: bool = False) -> ClusterView:
+        """The action `scale_out`. Without a count the scaling policy decides, or else it is one."""
+        return self._scale(name, 1, count, best_effort)
+
+    def scale_in(self, name: str, count: int | None = None, *, best_effort: bool = False) -> ClusterView:
+        """The action `scale_in`."""
+        return self._scale(name, -1, count, best_effort)
+
+    def create_node(
+        self,
+        cluster_id: str,
+        profile: ProfileSource | None = None,
+        *,
+        physical_id: str | None = None,
+        name: str | None = None,
+        role: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> ClusterView:
+        """POST /v1/nodes. A `physical_id`, here or in the profile, adopts that server in place of booting one."""
+        given = _profile(profile) if profile else None
+        with self._action(cluster_id) as action:
+            if server := physical_id or (given and given.physical_id):
+                action.adopt([self._cloud.servers.find(server)])
+            else:
+                current = action.cluster.profiles[-1]
+                action.cluster = with_profile(action.cluster, given or current)
+                action.grow(1)
+                action.cluster = with_profile(action.cluster, current)
+            action.welcome(role, name, metadata)
+        return action.result
+
+    def adopt(self, name: str, servers: Iterable[str], *, role: str | None = None) -> ClusterView:
+        """`create_node` for several servers, by name or id: all of them, or none."""
+        with self._action(name) as action:
+            action.adopt([self._cloud.servers.find(server) for server in servers])
+            action.welcome(role)
+        return action.result
+
+    def remove(self, name: str, nodes: Iterable[str]) -> ClusterView:
+        """The action `del_nodes`. A node goes by its own name or id, or by its server's."""
+        with self._action(name) as action:
+            leavers, terms = self._find_nodes(action.cluster, nodes), policy.terms_of(action.cluster)
+            action.require_in_bounds(size := len(action.cluster.nodes) - len(leavers))
+            action.dismiss(leavers, terms.destroys, terms.grace_period)
+            if terms.removal_lowers_capacity:
+                action.cluster = replace(action.cluster, desired_capacity=size)
+        return action.result
+
+    def _action(self, name: str) -> Action:
+        return Action(self._scheduler, self._cloud.clusters.find(name))
+
+    def _scale(self, name: str, direction: int, count: int | None, best_effort: bool) -> ClusterView:
+        if count is not None and not 1 <= count <= sizing.MAX_NUMBER:
+            raise BadInput(f"the count must be from 1 to {sizing.MAX_NUMBER:,.0f}")
+        with self._action(name) as action:
+            cluster, size = action.cluster, len(action.cluster.nodes)
+            steps = policy.terms_of(cluster).steps
+            step = steps.get("CLUSTER_SCALE_OUT" if direction > 0 else "CLUSTER_SCALE_IN", sizing.Step())
+            if (count := count or step.count(size, direction)) < 1:
+                raise Refusal(f"at a size of {size:,} the scaling policy gives a step of {count:,}")
+            if cluster.scaled_at is not None:
+                action.wait(cluster.scaled_at + step.cooldown - cluster.updated_at, "the cool-down")
+            action.resize(size + direction * count, best_effort or step.best_effort)
+            action.cluster = replace(action.cluster, scaled_at=action.cluster.updated_at)
+        return action.result
+
+    def _for_new_servers(self, profile: NodeProfile) -> NodeProfile:
+        """A profile that only names a server stands for more like it."""
+        if profile.physical_id and not profile.flavor:
+            like = profile_of(self._cloud.servers.find(profile.physical_id).request)
+            return replace(like, name=profile.name, metadata=profile.metadata)
+        return replace(profile, physical_id=None)
+
+    def _equip(self, action: Action, policies: Iterable[PolicySource]) -> None:
+        records = [each if isinstance(each, PolicyRecord) else specs.read_policy(Path(each)) for each in policies]
+        action.cluster = policy.attach(self._cloud, action.cluster, records)
+        if action.cluster.profiles[-1].flavor:
+            requests_of(self._cloud, action.cluster)  # a wrong name shows now, not at the first scale-out
+
+    def _find_nodes(self, cluster: Cluster, references: Iterable[str]) -> Sequence[Node]:
+        known: dict[str, list[Node]] = {}
+        for node in cluster.nodes:
+            for label in {server_of(self._cloud, node).name, node.name or node.physical_id}:
+                known.setdefault(label, []).append(node)
+        known |= {
+            key: [node] for node in cluster.nodes for key in (node_id(cluster.name, node.index), node.physical_id)
+        }
+        found = {}
+        for reference in references:
+            if reference not in known:
+                raise BadInput(f"{cluster.name} has no node {reference!r}{did_you_mean(reference, known)}")
+            node, *others = known[reference]
+            if others:
+                raise BadInput(f"more than one node is named {reference!r}; use an id, such as {node.physical_id!r}")
+            found[node.index] = node
+        return list(found.values())
+
+
+def _profile(source: ProfileSource) -> NodeProfile:
+    return source if isinstance(source, NodeProfile) else specs.read_profile(Path(source))

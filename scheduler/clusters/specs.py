@@ -1,0 +1,111 @@
+"""Senlin's spec files for profiles and policies. Only what bears on placement is kept, so no secret is."""
+
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from scheduler.clusters.policy import policy_class, policy_of
+from scheduler.errors import BadInput, CannotTell, DryfitError
+from scheduler.model.catalog import Name, Record
+from scheduler.model.cloud import Cloud
+from scheduler.model.clusters import NodeProfile, PolicyRecord
+from scheduler.sources.document import Document
+
+SERVER_PROFILE = "os.nova.server"
+Properties = TypeVar("Properties")
+
+
+class Spec(Record, Generic[Properties], frozen=True):
+    type: Name
+    version: str
+    properties: Properties
+    description: str | None = None
+
+
+class BlockDevice(msgspec.Struct):
+    uuid: str | None = None
+    source_type: str | None = None
+    destination_type: str | None = None
+    boot_index: int | None = None
+
+
+class ServerProperties(Record, frozen=True):
+    flavor: Name | None = None
+    name: Name | None = None
+    image: Name | None = None
+    availability_zone: Name | None = None
+    block_device_mapping_v2: list[BlockDevice] = []
+    scheduler_hints: dict[str, str | list[str]] = {}
+    metadata: dict[str, str] = {}
+    physical_id: Name | None = None
+
+    # Accepted, and then dropped.
+    admin_pass: Any = None
+    auto_disk_config: Any = None
+    config_drive: Any = None
+    context: Any = None
+    key_name: Any = None
+    networks: Any = None
+    personality: Any = None
+    security_groups: Any = None
+    user_data: Any = None
+
+    def __post_init__(self) -> None:
+        if not (self.flavor or self.physical_id):
+            raise ValueError("the key 'flavor' is missing")
+
+    def profile(self) -> NodeProfile:
+        volumes = [each for each in self.block_device_mapping_v2 if each.destination_type == "volume"]
+        root = next((volume for volume in volumes if volume.boot_index == 0), None)
+        return NodeProfile(
+            self.flavor,
+            self.name,
+            self.image or (root.uuid if root and root.source_type == "image" else None),
+            self.availability_zone,
+            root is not None,
+            hints={key: [hint] if isinstance(hint, str) else hint for key, hint in self.scheduler_hints.items()},
+            metadata=self.metadata,
+            physical_id=self.physical_id,
+        )
+
+
+def check_profile_type(type_name: str) -> None:
+    if type_name in ("os.heat.stack", "container.dockerinc.docker"):
+        raise CannotTell(f"profiles of type {type_name} are not simulated")
+    if type_name != SERVER_PROFILE:
+        raise BadInput(f"expected a profile of type {SERVER_PROFILE}, not {type_name!r}")
+
+
+def read_profile(path: Path) -> NodeProfile:
+    document = Document(path)
+    try:
+        check_profile_type(document.convert(Spec[Any]).type)
+    except DryfitError as error:
+        raise error.at(document.where("type")) from None
+    return document.convert(Spec[ServerProperties]).properties.profile()
+
+
+def read_policy(path: Path) -> PolicyRecord:
+    document = Document(path)
+    type_name = document.convert(Spec[Any]).type
+    try:
+        if type_name == SERVER_PROFILE:
+            raise BadInput("this is a profile, not a policy")
+        schema: Any = Spec[policy_class(type_name)]  # type: ignore[misc,valid-type]
+    except DryfitError as error:
+        raise error.at(document.where("type")) from None
+    return PolicyRecord(type_name, msgspec.to_builtins(document.convert(schema).properties))
+
+
+def check_saved_policies(cloud: Cloud, path: Path) -> None:
+    """Only its plugin knows a policy's properties, so the reader of the cloud file cannot check them."""
+    for cluster_position, cluster in enumerate(cloud.clusters):
+        for position, record in enumerate(cluster.policies):
+            try:
+                # The file's scalars were read as text. Now they get their types back.
+                cluster.policies[position] = PolicyRecord(record.type, msgspec.to_builtins(policy_of(record)))
+            except CannotTell:
+                continue  # a missing plugin matters only to an action on that cluster
+            except BadInput as error:
+                raise error.at(Document(path).where("clusters", cluster_position, "policies", position)) from None
