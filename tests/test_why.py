@@ -190,9 +190,10 @@ def test_a_tenant_gets_its_own_key_where_placement_reads_them(twin, owners, requ
     assert cloud.why("s", project="p2").fixes[0].changes == ["set filter_tenant_id_p2=p2 on aggregate a"]
 
 
-def test_a_line_that_joins_an_option_is_not_echoed(twin):
+@pytest.mark.parametrize("line", ["[DEFAULT]\ndefault_schedule_zone = az1", "[metrics]\nweight_setting = cpu.percent"])
+def test_a_line_that_joins_an_option_is_not_echoed(twin, line):
     with pytest.raises(BadInput, match="indented line") as raised:
-        twin({}, conf="[DEFAULT]\ndefault_schedule_zone = az1\n  transport_url = rabbit://user:sesame@mq")
+        twin({}, conf=f"{line}\n  transport_url = rabbit://user:sesame@mq")
     assert "sesame" not in str(raised.value)
 
 

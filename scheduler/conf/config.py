@@ -17,6 +17,8 @@ from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
 LOG = logging.getLogger(__name__)
+# An alias is JSON, and the names of plugins get a fault that says more.
+MAY_SPAN_LINES = ("alias", "available_filters", "enabled_filters", "weight_classes")
 JOINED_LINE = "not a valid value; an indented line after an option is read as part of it"  # which may hold a password
 UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
 
@@ -179,7 +181,12 @@ class Config:
             if opt.secret or "\\n" in cause or "\n" in cause:
                 return JOINED_LINE
             return f"{cause}; a comment cannot follow a value on its line" if "#" in cause else cause
-        if isinstance(value, str) and "\n" in value and opt in OPTIONS.get(group, ()):
+        texts = value if isinstance(value, list) else [value]
+        if (
+            opt in OPTIONS.get(group, ())
+            and opt.dest not in MAY_SPAN_LINES
+            and any("\n" in str(text) for text in texts)
+        ):
             return JOINED_LINE
         if (value is None and opt.default is not None) or (isinstance(value, float) and not math.isfinite(value)):
             return "needs a value that Nova can compute with"
