@@ -8,10 +8,10 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from scheduler.model.releases import DIFFERENCES, NEWEST, RELEASES, find_release, removed_in
 
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
 from scheduler.errors import BadInput
+from scheduler.model.releases import DIFFERENCES, NEWEST, RELEASES, find_release, removed_in
 
 OLD_PYTHONS = [path for path in os.environ.get("OLD_NOVA_PYTHONS", "").split(":") if path]
 
