@@ -1,10 +1,12 @@
 import json
+import math
 
 from filters.extra_specs_ops import Expression, Unmatchable, parse
 from filters.host_attributes import ATTRIBUTES, NOT_SIMULATED, attribute, may_have, stats
 from scheduler.plugin import Checks, Crash, HostFilter, HostState, Reads, Request, require
 
 Specs = tuple[tuple[str, Expression], ...]
+UNCHANGED_BY_BOOTS = {"host", "hypervisor_type", "hypervisor_version", "supported_instances", "cpu_info"}
 
 
 class ComputeCapabilitiesFilter(HostFilter[Specs]):
@@ -49,3 +51,7 @@ class ComputeCapabilitiesFilter(HostFilter[Specs]):
                 wanted=wanted,
                 value=value,
             )
+
+    def headroom(self, host: HostState, specs: Specs) -> float:
+        named = {spec.removeprefix("capabilities:").partition(":")[0] for spec, _ in specs}
+        return math.inf if named <= UNCHANGED_BY_BOOTS else math.nan

@@ -1,3 +1,5 @@
+import math
+
 from filters.counter_limit import CounterLimit
 from scheduler.plugin import Checks, HostState, Reads, require
 
@@ -11,6 +13,9 @@ class IoOpsFilter(CounterLimit):
     def check(self, host: HostState, configured: int) -> Checks:
         limit, message = self.limit(host, configured), "{builds} builds in progress, and max_io_ops_per_host is {limit}"
         yield require(host.num_io_ops < limit, "io-busy", message, builds=host.num_io_ops, limit=limit)
+
+    def headroom(self, host: HostState, _: int) -> float:
+        return math.inf  # a finished build is no longer counted
 
 
 class AggregateIoOpsFilter(IoOpsFilter):

@@ -1,3 +1,5 @@
+import math
+
 from oslo_config import cfg
 
 from scheduler.plugin import Checks, HostFilter, HostState, Reads, Request, key_of, require
@@ -31,3 +33,6 @@ class IsolatedHostsFilter(HostFilter[bool]):
             yield require(host.name in self._hosts, "isolated-image", "not in isolated_hosts, as isolated_images need")
         else:
             yield require(host.name not in self._hosts, "isolated-host", "in isolated_hosts, kept for isolated_images")
+
+    def headroom(self, host: HostState, _: bool) -> float:
+        return math.inf

@@ -1,3 +1,5 @@
+import math
+
 from scheduler.plugin import Checks, HostFilter, HostState, Reads, Request, ratios, require
 
 
@@ -14,3 +16,6 @@ class MetricsFilter(HostFilter[tuple[str, ...]]):
         for name in metrics:
             message = "does not report {name}, which [metrics] weight_setting names"
             yield require(name in host.record.metrics, "metric-missing", message, name=name)
+
+    def headroom(self, host: HostState, _: tuple[str, ...]) -> float:
+        return math.inf

@@ -12,6 +12,9 @@ class NumInstancesFilter(CounterLimit):
         limit, message = self.limit(host, configured), "runs {servers} servers, and max_instances_per_host is {limit}"
         yield require(host.num_instances < limit, "too-many-servers", message, servers=host.num_instances, limit=limit)
 
+    def headroom(self, host: HostState, configured: int) -> float:
+        return self.limit(host, configured) - host.num_instances
+
 
 class AggregateNumInstancesFilter(NumInstancesFilter):
     """As NumInstancesFilter, with the lowest limit that the host's aggregates set."""

@@ -7,6 +7,7 @@ Raise `Crash` where Nova would raise, and `CannotTell` where the data that the r
 """
 
 import contextlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -125,6 +126,10 @@ class HostFilter(Filter[Wanted]):
 
     @abstractmethod
     def check(self, host: HostState, wanted: Wanted, /) -> Checks: ...
+
+    def headroom(self, host: HostState, wanted: Wanted, /) -> float:
+        """If the host passes: how many more servers it takes until it does not. NaN makes `capacity` simulate."""
+        return math.nan
 
 
 class ColumnFilter(Filter[Wanted]):

@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduler.engine.blame import blame
 from scheduler.engine.pool import Pool
+from scheduler.engine.table import Floats
 from scheduler.errors import Crash, DryfitError
 from scheduler.model.candidates import Candidates, Mask
 from scheduler.model.cloud import Cloud
@@ -51,6 +52,10 @@ class Stage(ABC):
     @abstractmethod
     def causes(self, hosts: Candidates) -> list[Cause]:
         """Why these hosts, which all fail, do so: the short form, with one cause for each."""
+
+    def headroom(self, pool: Pool) -> Floats | None:
+        """How many more servers each host that passes can take until it does not, if that is known without trying."""
+        return None if self.fixed is None else np.full(len(pool.indices), np.inf)
 
     def failures(self, pool: Pool, alive: Mask) -> Failures:
         """The long form: every check that fails, also for hosts that are not `alive` if that has a meaning."""
@@ -155,6 +160,15 @@ class HostStage(_VerdictStage):
     def __init__(self, rule: HostFilter[Any], wanted: Hashable, cloud: Cloud) -> None:
         super().__init__(rule, lambda host: rule.check(host, wanted), cloud)
         self._cursor = cloud.journal.end
+        self._headroom = lambda host: rule.headroom(host, wanted)
+
+    def headroom(self, pool: Pool) -> Floats | None:
+        # A subclass with a check of its own does not inherit its parent's promise.
+        author = next(vars(each) for each in type(self._rule).__mro__ if {"check", "headroom"} & vars(each).keys())
+        if "headroom" not in author:
+            return None
+        column = self._cloud.census.derived(self, self._headroom).take(pool.indices)
+        return None if np.isnan(column).any() else column
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
         journal = self._cloud.journal

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import Cloud
+from scheduler.model.drift import COUNTERS
 from scheduler.model.host import Host, HostState
 from scheduler.model.providers import Provider, SharedProvider
 from scheduler.model.settings import Settings
-
-COUNTERS = ("vcpus_used", "free_ram_mb", "free_disk_mb", "num_instances", "num_io_ops")
 
 
 def emptied(
@@ -48,12 +47,12 @@ def fork(
     aggregates: Iterable[Aggregate] | None = None,
     settings: Settings | None = None,
 ) -> Cloud:
-    """The cloud with its servers. `hosts` may change ratios, traits and status, but must be the same hosts."""
+    """The cloud with its servers. `hosts` may change ratios, traits and status, and may add new hosts at the end."""
     copy = emptied(cloud, hosts, aggregates, settings)
     unused = copy.hosts if hosts is None and settings is None else emptied(cloud).hosts
     for old, new in zip(cloud.shared_providers, copy.shared_providers, strict=True):
         _carry_allocations(old, new)
-    for old_host, new_host, baseline in zip(cloud.hosts, copy.hosts, unused, strict=True):
+    for old_host, new_host, baseline in zip(cloud.hosts, copy.hosts, unused, strict=False):
         for old, new in zip(old_host.children, new_host.children, strict=True):
             _carry_allocations(old, new)
         _carry_allocations(old_host, new_host)
@@ -61,7 +60,7 @@ def fork(
             setattr(new_host, name, getattr(new_host, name) + getattr(old_host, name) - getattr(baseline, name))
         new_host.hardware, new_host.failed_builds = old_host.hardware, old_host.failed_builds
         new_host.servers = old_host.servers.copy()
-    copy.servers = cloud.servers.copy()
+    copy.servers, copy.drift, copy.recorded_release = cloud.servers.copy(), cloud.drift, cloud.recorded_release
     for host in copy.hosts:
         if host.children or host.profile.shared:
             _point_shares(copy, host)
