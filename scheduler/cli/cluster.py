@@ -23,6 +23,16 @@ NODE_COLUMNS = ("name", "server", "host", "user_node", "index", "role", "flavor"
 
 def register(commands: "arguments.Commands") -> None:
     group = commands.add_parser("cluster", help=QUESTION, description=QUESTION)
+    parse = group.parse_known_args
+
+    def parse_on_demand(*given: Any) -> Any:
+        _add_actions(group)  # so many options would delay the start of every other command
+        return parse(*given)
+
+    group.parse_known_args = parse_on_demand  # type: ignore[method-assign,assignment]
+
+
+def _add_actions(group: ArgumentParser) -> None:
     actions = group.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def add(action: str, question: str, rest: str, act: "Act | None") -> ArgumentParser:

@@ -76,6 +76,12 @@ class ClusterService:
             self._equip(action, policies)
         return action.result
 
+    def detach_policies(self, name: str) -> ClusterView:
+        """The action `policy_detach`, for each of them."""
+        with self._action(name) as action:
+            action.cluster = replace(action.cluster, policies=[])
+        return action.result
+
     def delete(self, name: str) -> ClusterView:
         """DELETE /v1/clusters/NAME"""
         with self._action(name) as action:

@@ -92,7 +92,7 @@ def read_policy(path: Path) -> PolicyRecord:
     try:
         if type_name == SERVER_PROFILE:
             raise BadInput("this is a profile, not a policy")
-        schema: Any = Spec[policy_class(type_name)]  # type: ignore[misc,valid-type]
+        schema: Any = Spec[policy_class(type_name)]  # type: ignore[misc]
     except DryfitError as error:
         raise error.at(document.where("type")) from None
     return PolicyRecord(type_name, msgspec.to_builtins(document.convert(schema).properties))

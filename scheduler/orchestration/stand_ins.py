@@ -11,7 +11,7 @@ from scheduler.orchestration.values import Unknown, Value
 
 _MAKE_SERVERS = frozenset(
     """AWS::ElasticLoadBalancing::LoadBalancer AWS::RDS::DBInstance OS::Magnum::Bay OS::Magnum::Cluster
-    OS::Sahara::Cluster OS::Senlin::Cluster OS::Senlin::Node OS::Trove::Cluster
+    OS::Sahara::Cluster OS::Trove::Cluster
     OS::Trove::Instance""".split()  # noqa: SIM905
 )
 

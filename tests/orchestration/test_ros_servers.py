@@ -101,7 +101,7 @@ def test_a_scaling_group_falls_back_to_its_next_type(twin, place):
 
 def test_a_scaling_group_starts_only_what_it_lacks_once_enabled(twin, place):
     resources = scaling({"MinSize": 3}, {}, InstanceIds=["i-1"])
-    assert len(place(twin({}), **resources)) == 2
+    assert len(place(twin({}, servers=[{"name": "i-1", "host": "h1", "flavor": "s"}]), **resources)) == 2
     del resources["Enable"]
     assert place(twin({}), **resources) == []
 
@@ -139,7 +139,7 @@ def test_an_update_keeps_the_servers_that_are_still_wanted(twin, ros):
         Resources={
             "Set": ecs("DeploymentSet"),
             "G": ecs("InstanceGroup", InstanceName="g[1,1]", MaxAmount=ref("N"), DeploymentSetId=ref("Set")),
-            **scaling({"MinSize": ref("N")}, {}),
+            **scaling({"DesiredCapacity": ref("N")}, {}),
         },
     )
 

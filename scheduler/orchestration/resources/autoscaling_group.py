@@ -1,20 +1,21 @@
-"""OS::Heat::AutoScalingGroup, before any scaling."""
+"""OS::Heat::AutoScalingGroup."""
 
 from collections.abc import Sequence
 
 from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.properties import Properties
-from scheduler.orchestration.resources.group import Group, member_definition
+from scheduler.orchestration.resources.group import member_definition
+from scheduler.orchestration.resources.scalable_group import ScalableGroup
 from scheduler.orchestration.values import Value
 
 
-class AutoScalingGroup(Group):
+class AutoScalingGroup(ScalableGroup):
     property_names = ("cooldown", "desired_capacity", "max_size", "min_size", "resource", "rolling_updates")
     attribute_names = ("current_size", "refs", "refs_map")
 
     def create(self, properties: Properties) -> None:
-        size = self.scaled_size(properties, "min_size", "max_size", "desired_capacity")
-        self.populate_alike(size, member_definition(properties.section("resource")), properties)
+        member = member_definition(properties.section("resource"))
+        self.populate_as_heat(member, properties, "min_size", "max_size", "desired_capacity")
 
     def update(self, properties: Properties) -> None:
         if life := self.site.life:
@@ -23,7 +24,7 @@ class AutoScalingGroup(Group):
 
     def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute == "current_size":
-            return len(self.stack.resources)
+            return self.current_size
         if attribute == "outputs":
             return self.read_each(path)
         if attribute == "outputs_list":

@@ -48,9 +48,11 @@ class Group(Composite):
         check_resource_count(self.site.copies)
         self.stack.apply(Template(properties.location, dict(members)), {})
 
-    def populate_alike(self, size: int, definition: Definition, properties: Properties) -> None:
+    def populate_alike(
+        self, size: int, definition: Definition, properties: Properties, alive: Sequence[StackResource]
+    ) -> None:
         """Heat gives these members random names, and removes the oldest first. Numbers keep runs repeatable."""
-        kept = [member.name for member in self.previous_members][-size:] if size else []
+        kept = [member.name for member in alive][-size:] if size else []
         first = max((int(member.name) + 1 for member in self.previous_members if member.name.isdecimal()), default=0)
         names = itertools.chain(kept, map(str, range(first, first + size - len(kept))))
         self.populate(size, ((name, definition) for name in names), properties)
@@ -59,15 +61,6 @@ class Group(Composite):
     def previous_members(self) -> Sequence[StackResource]:
         life = self.site.life
         return life.previous.members if life and life.previous else ()
-
-    def scaled_size(self, properties: Properties, minimum: str, maximum: str, desired: str) -> int:
-        """An update that asks for no capacity leaves the group at its size, within the new bounds."""
-        size, life = initial_size(properties, minimum, maximum, desired), self.site.life
-        capacity = properties.get(desired, to_count)
-        if capacity or not (life and life.previous):
-            return size
-        low, high = properties.require(minimum, to_count), properties.require(maximum, to_count)
-        return min(max(len(self.previous_members), low), high)
 
     def roll(self, policy: str, batch: str) -> bool:
         """Follow the rolling update that the group's update_policy has under this name, if it has one."""

@@ -10,6 +10,7 @@ from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Resource
 from scheduler.orchestration.resources.group import Group
 from scheduler.orchestration.resources.instance import LAUNCH_PROPERTIES
+from scheduler.orchestration.resources.scalable_group import ScalableGroup
 from scheduler.orchestration.template import Definition
 from scheduler.orchestration.values import Value
 
@@ -39,8 +40,8 @@ class InstanceGroup(Group):
     replacing_properties = ("AvailabilityZones", "LoadBalancerNames", "Tags")
     rolling_policy = "RollingUpdate"
 
-    def size(self, properties: Properties) -> int:
-        return properties.require("Size", to_count)
+    def fill(self, instance: Definition, properties: Properties) -> None:
+        self.populate_alike(properties.require("Size", to_count), instance, properties, self.previous_members)
 
     def create(self, properties: Properties) -> None:
         _refuse_copy_of_server(properties)
@@ -48,7 +49,7 @@ class InstanceGroup(Group):
         if not (isinstance(named, Identifier) and isinstance(named.resource, LaunchConfiguration)):
             location = properties.location / "LaunchConfigurationName"
             raise location.fault("expected a reference to an AWS::AutoScaling::LaunchConfiguration")
-        self.populate_alike(self.size(properties), named.resource.instance, properties)
+        self.fill(named.resource.instance, properties)
 
     def update(self, properties: Properties) -> None:
         """Without a rolling update, only new members follow a new launch configuration."""
@@ -61,7 +62,7 @@ class InstanceGroup(Group):
         return Resource.read(self, attribute, path)  # the members' own attributes are not offered
 
 
-class AWSAutoScalingGroup(InstanceGroup):
+class AWSAutoScalingGroup(InstanceGroup, ScalableGroup):
     property_names = (
         *_GROUP_PROPERTIES,
         *("Cooldown", "DesiredCapacity", "HealthCheckGracePeriod", "HealthCheckType", "InstanceId", "MaxSize"),
@@ -69,5 +70,5 @@ class AWSAutoScalingGroup(InstanceGroup):
     )
     rolling_policy = "AutoScalingRollingUpdate"
 
-    def size(self, properties: Properties) -> int:
-        return self.scaled_size(properties, "MinSize", "MaxSize", "DesiredCapacity")
+    def fill(self, instance: Definition, properties: Properties) -> None:
+        self.populate_as_heat(instance, properties, "MinSize", "MaxSize", "DesiredCapacity")

@@ -1,11 +1,21 @@
 """Auto Scaling: a group has the sizes, a configuration the settings, and enabling the group starts its servers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count, islice
 
+from msgspec.structs import replace
+
+from scheduler.clusters.membership import profile_of
+from scheduler.clusters.placing import boot_first_that_fits
 from scheduler.engine.scheduler import Scheduler
-from scheduler.errors import CannotTell
+from scheduler.errors import CannotTell, DryfitError
+from scheduler.model.catalog import key_of
+from scheduler.model.cloud import Cloud
+from scheduler.model.clusters import Fallback, NodeProfile, PolicyRecord
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
+from scheduler.orchestration.conversions import to_count, to_text
 from scheduler.orchestration.properties import Properties, cannot_tell
 from scheduler.orchestration.resource import Identifier
 from scheduler.orchestration.resources.group import initial_size
@@ -13,6 +23,8 @@ from scheduler.orchestration.resources.ros.fleet import Fleet, Order
 from scheduler.orchestration.resources.ros.instances import settings_of_instance
 from scheduler.orchestration.resources.ros.launch import Launch, settings_behind
 from scheduler.orchestration.resources.ros.stand_ins import RosStandIn, unknown_attribute
+from scheduler.orchestration.resources.server_update import held_servers
+from scheduler.orchestration.resources.stack_cluster import StackCluster
 from scheduler.orchestration.values import Unknown, Value, reveal
 
 
@@ -31,6 +43,24 @@ class ScalingConfiguration(RosStandIn):
 
 
 class ScalingGroupEnable(Fleet):
+    def create(self, properties: Properties) -> None:
+        run, self._cluster = self.site.run, StackCluster(self.site)
+        super().create(properties)
+        if not run.scheduler:
+            return
+        requests: Sequence[Sequence[Request]] = ()
+        with suppress(DryfitError):  # only for a group without servers of its own, which needs no settings yet
+            launch = Launch([properties.borrow(self._group.properties), *_configuration(properties, self._group)])
+            requests = launch.requests(run.scheduler.cloud, run.options)
+        if properties.has_revealed_secrets:  # a profile is saved
+            requests = ()
+        zones = [{"name": zone[0].availability_zone} for zone in requests if zone[0].availability_zone]
+        balance = [PolicyRecord("senlin.policy.zone_placement", {"zones": zones})] * bool(
+            self.order.is_balanced and zones
+        )
+        profile = _profile(requests) if requests else NodeProfile()
+        self.holds = self._cluster.record(self._name, self._bounds, profile, self.decisions(), balance)
+
     def specify(self, properties: Properties) -> Order:
         group = _group_of(properties)
         if group is None:
@@ -40,13 +70,33 @@ class ScalingGroupEnable(Fleet):
             cause = "these rules change the size of the group at once, in a way that is not simulated"
             raise (properties.location / "ScalingRuleAris").blame(CannotTell(cause))
         settings = properties.borrow(group.properties)
-        size = max(initial_size(settings, "MinSize", "MaxSize", "DesiredCapacity") - _adopted(properties), 0)
+        initial = initial_size(settings, "MinSize", "MaxSize", "DesiredCapacity")
+        self._group, self._bounds = (
+            group,
+            (settings.require("MinSize", to_count), settings.require("MaxSize", to_count)),
+        )
+        total = self._cluster.size(*self._bounds, settings.get("DesiredCapacity", to_count), otherwise=initial)
+        size = max(total - self._adopt(properties, total), 0)
         with settings.location:
             self.check_size(size)
-        stem = settings.label("ScalingGroupName") or group.site.path
-        names = [f"{stem}-{number}" for number in range(1, size + 1)]
+        self._name = stem = settings.label("ScalingGroupName") or group.site.path
+        kept = dict.fromkeys(server.name for server in held_servers(self.site)[:size])
+        fresh = (name for number in count(1) if (name := f"{stem}-{number}") not in kept)
+        names = [*kept, *islice(fresh, size - len(kept))]
         layers = [settings, *_configuration(properties, group)] if names else [settings]
         return Order(Launch(layers), names, is_balanced=reveal(settings.raw("MultiAZPolicy")) == "BALANCE")
+
+    def _adopt(self, properties: Properties, size: int) -> int:
+        """Adopted servers count towards the size. Those that a command adopted stay while there is room."""
+        run, life = self.site.run, self.site.life
+        cloud = run.scheduler.cloud if run.scheduler and not run.is_stopped else None
+        listed = _listed(properties, cloud)
+        by_template = {*listed, *(life.previous.data.get("adopted", ()) if life and life.previous else ())}
+        others = [key for key in self._cluster.adopted if key not in by_template]
+        self._cluster.adopted = listed + others[: max(size - len(listed), 0)]
+        if life and listed:
+            life.data["adopted"] = listed
+        return len(self._cluster.adopted)
 
     def start(
         self, scheduler: Scheduler, requests: Sequence[Sequence[Request]], names: Sequence[str]
@@ -56,21 +106,11 @@ class ScalingGroupEnable(Fleet):
         for number, name in enumerate(names, start=len(self.decisions())):
             first = number % len(requests) if self.order.is_balanced else 0
             choices = [request for zone in (*requests[first:], *requests[:first]) for request in zone]
-            started.append(_boot_first_that_fits(scheduler, choices, name))
+            started.append(boot_first_that_fits(scheduler, choices, name))
         return started
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         return unknown_attribute(self.site, attribute)
-
-
-def _boot_first_that_fits(scheduler: Scheduler, requests: Sequence[Request], name: str) -> Decision:
-    refusals = []
-    for request in requests:
-        (decision,) = scheduler.boot(request, [name])
-        if decision.host:
-            return decision
-        refusals.append(decision)
-    return refusals[0]
 
 
 def _group_of(properties: Properties) -> ScalingGroup | None:
@@ -78,12 +118,33 @@ def _group_of(properties: Properties) -> ScalingGroup | None:
     return named.resource if isinstance(named, Identifier) and isinstance(named.resource, ScalingGroup) else None
 
 
-def _adopted(enable: Properties) -> int:
-    """Instances that exist already count towards the size of the group."""
+def _listed(enable: Properties, cloud: Cloud | None) -> list[str]:
+    """The keys of the servers in InstanceIds. Without a cloud only their number is right."""
     instances = reveal(enable.raw("InstanceIds"))
     if isinstance(instances, Unknown):
         raise (enable.location / "InstanceIds").blame(cannot_tell(instances))
-    return len(instances) if isinstance(instances, list) else 0
+    items = instances if isinstance(instances, list) else []
+    if cloud is None:
+        return list(map(str, range(len(items))))
+    enable.forbid_secrets("InstanceIds")
+    keys, of_fleets = list[str](), dict[str, Iterator[Decision]]()
+    with enable.location / "InstanceIds":
+        for item in items:
+            if isinstance(item, Identifier) and isinstance(fleet := item.resource, Fleet):
+                # All the ids of one InstanceGroup are the same value, so each stands for its next server.
+                keys += map(key_of, islice(of_fleets.setdefault(fleet.site.path, iter(fleet.decisions())), 1))
+            elif isinstance(item, Unknown):
+                raise cannot_tell(item)
+            else:
+                keys.append(key_of(cloud.servers.find(to_text(item))))
+    return list(dict.fromkeys(keys))
+
+
+def _profile(requests: Sequence[Sequence[Request]]) -> NodeProfile:
+    first, *others = (request for zone in requests for request in zone)
+    return replace(
+        profile_of(first), fallbacks=[Fallback(key_of(each.flavor), each.availability_zone) for each in others]
+    )
 
 
 def _configuration(enable: Properties, group: ScalingGroup) -> list[Properties]:

@@ -1,14 +1,17 @@
-"""A `Compute` node that a scaling policy targets, or that is `scalable`, at its initial size."""
+"""A `Compute` node that a scaling policy targets, or that is `scalable`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
+from scheduler.clusters.sizing import Event
 from scheduler.errors import BadInput
+from scheduler.model.clusters import PolicyRecord
 from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.expressions import Constant
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Site
-from scheduler.orchestration.resources.group import Group
+from scheduler.orchestration.resources.scalable_group import ScalableGroup
 from scheduler.orchestration.resources.tosca.compute import Compute
 from scheduler.orchestration.template import Definition
 from scheduler.orchestration.values import Value
@@ -35,19 +38,23 @@ class Scaling:
             raise BadInput(f"{default} instances to start with is not from the minimum, {low}, to the maximum, {high}")
         return cls(low, high, default, increment or 1, cooldown or 0)
 
+    def policies(self) -> list[PolicyRecord]:
+        step = {"number": self.increment, "cooldown": self.cooldown}
+        return [PolicyRecord("senlin.policy.scaling", {"event": each, "adjustment": step}) for each in get_args(Event)]
 
-class ScalingGroup(Group):
-    scaling: Scaling
 
+class ScalingGroup(ScalableGroup):
     def __init__(self, site: Site, member_type: str) -> None:
         super().__init__(site)
         self._member_type = member_type
 
     def create(self, properties: Properties) -> None:
-        self.scaling = Scaling.read(properties)
+        scaling, life = Scaling.read(properties), self.site.life
         server = {name: properties.raw(name) for name in properties if name not in SCALING_PROPERTIES}
         member = Definition(self._member_type, properties.location.parent, Constant(server), implementation=Compute)
-        self.populate_alike(self.scaling.default, member, properties)
+        keeps_size = life and life.previous and "default_instances" not in life.changed
+        bounds, wanted = (scaling.minimum, scaling.maximum), None if keeps_size else scaling.default
+        self.populate_cluster(bounds, wanted, member, properties, scaling.policies())
 
     def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
         return list(self.read_each([attribute, *path]).values())

@@ -1,0 +1,89 @@
+"""A group of like members that is also a cluster, so that it can be scaled after the stack is made."""
+
+from collections.abc import Iterator, Sequence
+
+from scheduler.clusters.membership import profile_of
+from scheduler.errors import DryfitError
+from scheduler.model.catalog import key_of
+from scheduler.model.clusters import NodeProfile, PolicyRecord
+from scheduler.model.decision import Decision
+from scheduler.model.request import Request
+from scheduler.model.stacks import walk
+from scheduler.orchestration.conversions import to_count
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Resource
+from scheduler.orchestration.resources.compute import ComputeResource, signed
+from scheduler.orchestration.resources.group import Group, initial_size
+from scheduler.orchestration.resources.server_update import as_it_is, can_become, held_servers, revise
+from scheduler.orchestration.resources.stack_cluster import StackCluster
+from scheduler.orchestration.template import Definition
+
+
+class ScalableGroup(Group):
+    """An update that shrinks it drops the servers that scaling added, then members, and last releases adopted ones."""
+
+    current_size = 0
+    _added: Sequence[Decision] = ()
+
+    def populate_as_heat(self, definition: Definition, properties: Properties, *size_names: str) -> None:
+        """`size_names` are of the minimum, the maximum and the desired capacity. To an update, 0 is no capacity."""
+        size = initial_size(properties, *size_names)
+        low, high, desired = (properties.get(name, to_count) or 0 for name in size_names)
+        self.populate_cluster((low, high), size if desired else None, definition, properties)
+
+    def populate_cluster(
+        self,
+        bounds: tuple[int, int],
+        wanted: int | None,
+        definition: Definition,
+        properties: Properties,
+        policies: Sequence[PolicyRecord] = (),
+    ) -> None:
+        site, cluster, members = self.site, StackCluster(self.site), self.previous_members
+        if cluster.previous:  # scaling may have deleted a member's server
+            members = [each for each in members if any(part.holds.get("server") for _, part in walk([each]))]
+        self.current_size = size = cluster.size(*bounds, wanted, otherwise=len(members))
+        del cluster.adopted[size:]
+        own = size - len(cluster.adopted)
+        added = held_servers(site)[: max(own - len(members), 0)]
+        self.populate_alike(own - len(added), definition, properties, members)
+        if not (scheduler := site.run.scheduler):
+            return
+        servers = [list(_servers_in(member)) for member in self.members()]
+        decisions = [decision for found in servers for each in found for decision in each.decisions()]
+        owners = {scheduler.cloud.clusters.owner(key_of(decision)) for decision in decisions if decision.host}
+        name = cluster.previous and cluster.previous.name
+        if len(decisions) != len(servers) or not all(servers) or owners - {None, name}:
+            return  # a node is exactly one server
+        request = self._request(definition, servers[-1][0] if servers else None)
+        target = None if site.life and site.life.freezes_members else request
+        revised = [
+            revise(site, server, server.name, target) if target and can_become(server, target) else as_it_is(server)
+            for server in added
+        ]
+        self._added = [signed(decision, site.path, properties) for decision in revised]
+        profile = profile_of(request) if request else NodeProfile()
+        self.holds = cluster.record(site.path, bounds, profile, [*decisions, *self._added], policies)
+
+    def decisions(self) -> Sequence[Decision]:
+        return self._added
+
+    def _request(self, definition: Definition, server: Resource | None) -> Request | None:
+        """For a new member's server. None if that is not known, or if saving it would save a secret."""
+        if server is None:
+            try:
+                server = self.site.run.instantiate(self.site, "0", definition)
+                server.site.properties = Properties(definition.properties.evaluate(self.stack), definition.location)
+                if isinstance(server, ComputeResource):
+                    server.spec = server.specify(server.site.properties)
+            except DryfitError:
+                return None  # Heat, too, makes an empty group of members that it could not make
+        is_public = server.site.properties and not server.site.properties.has_revealed_secrets
+        return server.spec.request if isinstance(server, ComputeResource) and is_public else None
+
+
+def _servers_in(resource: Resource) -> Iterator[Resource]:
+    if resource.decisions():
+        yield resource
+    for member in resource.members():
+        yield from _servers_in(member)

@@ -1,0 +1,199 @@
+"""OS::Senlin::Profile, Policy, Cluster and Node."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from scheduler.clusters.placing import requests_of
+from scheduler.clusters.service import ClusterService
+from scheduler.clusters.specs import BlockDevice, ServerProperties, check_profile_type
+from scheduler.clusters.views import ClusterView
+from scheduler.errors import BadInput, CannotTell
+from scheduler.model import clusters
+from scheduler.model.catalog import key_of
+from scheduler.model.clusters import UNLIMITED, NodeProfile, PolicyRecord
+from scheduler.model.decision import Decision
+from scheduler.orchestration.conversions import to_count, to_integer, to_mapping, to_text
+from scheduler.orchestration.properties import Properties
+from scheduler.orchestration.resource import Identifier, Resource
+from scheduler.orchestration.resources.compute import SERVER_SECONDS, signed
+from scheduler.orchestration.resources.server_update import as_it_is, held_servers
+from scheduler.orchestration.resources.stack_cluster import free_name, previous_cluster
+from scheduler.orchestration.stack import check_resource_count
+from scheduler.orchestration.values import Value, reveal
+
+Named = TypeVar("Named", bound=Resource)
+_SAVED_TEXTS = ("image", "availability_zone", "physical_id")
+_WITHOUT_BEARING = ("senlin.policy.batch", "senlin.policy.health", "senlin.policy.loadbalance")
+
+
+def _type_of(properties: Properties) -> str:
+    """Heat writes the version after the name."""
+    name = properties.require_public("type", to_text)
+    return name.rpartition("-")[0] or name
+
+
+def _named(properties: Properties, name: str, kind: type[Named]) -> Named:
+    value = properties.raw(name)
+    if isinstance(value, Identifier) and isinstance(value.resource, kind):
+        return value.resource
+    if value is None:
+        raise properties.missing(name)
+    raise (properties.location / name).blame(CannotTell(f"the {name} is not one of this stack, so it is not known"))
+
+
+def _is_enabled(binding: Properties) -> bool:
+    return str(reveal(binding.raw("enabled"))).lower() != "false"
+
+
+def _block_device(device: Properties) -> BlockDevice:
+    uuid, source, destination = map(device.label, ("uuid", "source_type", "destination_type"))
+    return BlockDevice(uuid, source, destination, device.get("boot_index", to_integer))
+
+
+def _done(view: ClusterView) -> ClusterView:
+    """Lack of room is an answer. Senlin's API turns down the rest."""
+    if view.reason and view.fits == view.wanted:
+        raise BadInput(view.reason)
+    return view
+
+
+class Profile(Resource):
+    property_names = ("metadata", "name", "properties", "type")
+    replacing_properties = ("properties", "type")
+
+    def create(self, properties: Properties) -> None:
+        check_profile_type(_type_of(properties))
+        spec = properties.section("properties").allow_only(ServerProperties.__struct_fields__)
+        if not (spec.raw("flavor") or spec.raw("physical_id")):
+            raise spec.missing("flavor")
+        for name in ("flavor", "scheduler_hints", *_SAVED_TEXTS):
+            spec.forbid_secrets(name)
+        flavor, stem = spec.get("flavor", to_text), spec.label("name")
+        if not self.site.run.scheduler:  # the rest may be unknown while planning
+            self.profile = NodeProfile(flavor, stem, physical_id="a server" if spec.raw("physical_id") else None)
+            return
+        image, zone, physical_id = (spec.get(name, to_text) or None for name in _SAVED_TEXTS)
+        hints, metadata = spec.get("scheduler_hints", to_mapping) or {}, spec.section("metadata")
+        self.profile = ServerProperties(
+            flavor,
+            stem,
+            image,
+            zone,
+            list(map(_block_device, spec.sections("block_device_mapping_v2"))),
+            {key: list(map(to_text, hint)) if isinstance(hint, list) else to_text(hint) for key, hint in hints.items()},
+            {
+                key: text
+                for key in metadata
+                if isinstance(metadata.raw(key), str | int) and (text := metadata.label(key))
+            },
+            physical_id,
+        ).profile()
+
+
+class Policy(Resource):
+    property_names = ("bindings", "name", "properties", "type")
+    replacing_properties = ("properties", "type")
+    records: Sequence[PolicyRecord] = ()
+
+    def create(self, properties: Properties) -> None:
+        scheduler, kind, spec = self.site.run.scheduler, _type_of(properties), properties.section("properties")
+        if not scheduler or kind in _WITHOUT_BEARING:
+            return
+        kept = [name for name in spec if name != "hooks"]
+        for name in kept:
+            spec.forbid_secrets(name)
+        self.records = [PolicyRecord(kind, {name: spec.get(name, lambda value: value) for name in kept})]
+        for binding in filter(_is_enabled, properties.sections("bindings")):
+            if not self.site.run.refused:
+                ClusterService(scheduler).update(binding.require("cluster", to_text), policies=self.records)
+
+
+class _Servers(Resource):
+    seconds = SERVER_SECONDS
+    _servers: Sequence[Decision] = ()
+
+    def decisions(self) -> Sequence[Decision]:
+        return self._servers
+
+    def settle(self, view: ClusterView, profile: NodeProfile, properties: Properties) -> None:
+        """Its servers are those that it still has from earlier runs, and those that the action made or could not."""
+        made = {change.server for change in view.changes if change.action == "created"}
+        servers = [as_it_is(server) for server in held_servers(self.site)]
+        servers += [Decision(node.server, node.flavor, node.host) for node in view.nodes if node.server in made]
+        servers += self.unplaced(profile, view.name, view.size, (view.wanted or 0) - len(made), view.reason)
+        self._servers = [signed(server, self.site.path, properties) for server in servers]
+
+    def unplaced(self, profile: NodeProfile, stem: str, after: int, count: int, reason: str | None) -> list[Decision]:
+        names = (f"{profile.name or stem}-{after + number}" for number in range(1, count + 1))
+        return [Decision(name, profile.flavor or "", None, reason, resource=self.site.path) for name in names]
+
+
+class Cluster(_Servers):
+    property_names = ("desired_capacity", "max_size", "metadata", "min_size", "name", "policies", "profile", "timeout")
+    attribute_names = (
+        *("collect", "desired_capacity", "max_size", "metadata", "min_size", "name", "nodes", "policies"),
+        "profile_id",
+    )
+    _name: str | None = None
+
+    def create(self, properties: Properties) -> None:
+        site, profile = self.site, _named(properties, "profile", Profile).profile
+        low, high = properties.get("min_size", to_count) or 0, properties.get("max_size", to_integer)
+        high, size = UNLIMITED if high is None else high, properties.get("desired_capacity", to_count) or 0
+        if size < low or UNLIMITED != high < size:
+            raise (properties.location / "desired_capacity").fault("desired_capacity must be from min_size to max_size")
+        check_resource_count(site.run.resource_count + size)
+        name, previous = properties.label("name") or site.path, previous_cluster(site)
+        if not site.run.scheduler or site.run.is_stopped:
+            self._servers = self.unplaced(profile, name, 0, size - bool(profile.physical_id), None)
+            return
+        service, bindings = ClusterService(site.run.scheduler), filter(_is_enabled, properties.sections("policies"))
+        policies = [record for binding in bindings for record in _named(binding, "policy", Policy).records]
+        if previous and site.life:
+            if "policies" in site.life.changed:
+                service.detach_policies(previous.name)
+            view = service.update(previous.name, profile, policies)
+            if not {"desired_capacity", "min_size", "max_size"}.isdisjoint(site.life.changed):
+                view = service.resize(view.name, "EXACT_CAPACITY", size, min_size=low, max_size=high, strict=False)
+        else:
+            view = service.create(
+                free_name(site.run.scheduler.cloud, site, name),
+                profile,
+                desired_capacity=size,
+                min_size=low,
+                max_size=high,
+                policies=policies,
+                project=site.run.options.project,
+                best_effort=True,
+            )
+        self.settle(_done(view), profile, properties)
+        if view.exists:
+            self._name, self.holds = view.name, [("cluster", view.name)]
+
+    def reference(self) -> Value:
+        return self._name or super().reference()
+
+
+class Node(_Servers):
+    property_names = ("cluster", "metadata", "name", "profile")
+    attribute_names = ("cluster_id", "details")
+    replacing_properties = ("cluster", "profile")
+
+    def create(self, properties: Properties) -> None:
+        site, profile = self.site, _named(properties, "profile", Profile).profile
+        scheduler, name = site.run.scheduler, properties.label("name") or site.path
+        if held := held_servers(site):
+            self._servers = [signed(as_it_is(server), site.path, properties) for server in held]
+        elif not scheduler or site.run.is_stopped or isinstance(properties.raw("cluster"), Identifier):
+            self.decision = None if profile.physical_id else Decision(name, profile.flavor or "", None)
+        elif cluster := properties.get("cluster", to_text):
+            cloud, adopted = scheduler.cloud, profile.physical_id
+            if not (adopted and cloud.clusters.owner(key_of(cloud.servers.find(adopted))) == cluster):
+                self.settle(
+                    _done(ClusterService(scheduler).create_node(cluster, profile, name=name)), profile, properties
+                )
+        elif not profile.physical_id:
+            alone = clusters.Cluster(name, [profile], site.run.options.project)
+            (self.decision,) = scheduler.boot(requests_of(scheduler.cloud, alone)[0], [name])
+        if self.decision:
+            self._servers = [signed(self.decision, site.path, properties)]

@@ -1,0 +1,240 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+SENLIN = Path(__file__).parents[3] / "shared" / "senlin"
+CLOUD = """
+hosts: [{name: "h[1-6]", vcpus: 4, memory_mb: 65536, disk_gb: 100, cpu_allocation_ratio: 1}]
+aggregates:
+  - {name: one, hosts: [h1, h2], metadata: {availability_zone: zone1}}
+  - {name: two, hosts: [h3, h4], metadata: {availability_zone: zone2}}
+  - {name: three, hosts: [h5, h6], metadata: {availability_zone: az01}}
+flavors: [{name: s, id: 1, vcpus: 1, ram: 512}, {name: m, vcpus: 2, ram: 512}]
+images: [{name: cirros-0.4.0-x86_64-disk}]
+servers:
+  - {name: old, id: abc, host: h1, flavor: s, metadata: {cluster_id: mine, team: ops}}
+  - {name: older, host: h1, flavor: s}
+  - {name: foreign, host: h2, flavor: s, project: blue}
+"""
+
+
+@pytest.fixture
+def cloud(write):
+    return write("cloud.yaml", CLOUD)
+
+
+@pytest.fixture
+def cluster(dryfit, cloud):
+    """Run an action on the cluster `web`, save, and return the JSON, or the error if there is none."""
+
+    def cluster(words, *files, status=0):
+        action, *options = words.split()
+        save = [] if action == "show" else ["--save", cloud]
+        before = cloud.read_text()
+        result = dryfit("cluster", action, "web", *options, *files, "--cloud", cloud, *save, "-f", "json")
+        assert result.status == status, result.err
+        if status > 1 or result.json()["is_refused"]:
+            assert cloud.read_text() == before
+        return result.err if status > 1 else result.json()
+
+    return cluster
+
+
+@pytest.fixture
+def spec(write):
+    def spec(kind, **properties):
+        kind = "os.nova.server" if kind == "server" else f"senlin.policy.{kind}"
+        return write(f"{kind}.yaml", {"type": kind, "version": 1.0, "properties": properties})
+
+    return spec
+
+
+def servers(result):
+    return [node["server"] for node in result["nodes"]]
+
+
+def saved(cloud):
+    return {server["name"]: server for server in yaml.safe_load(cloud.read_text())["servers"]}
+
+
+def test_adopted_servers_go_last_and_come_back_as_they_were(cluster, cloud):
+    cluster("create --flavor s --deletion-criteria OLDEST_FIRST")
+    before = saved(cloud)
+    adopted = cluster("adopt abc older --role front")
+    assert [(node["user_node"], node["role"], node["host"]) for node in adopted["nodes"]] == [(True, "front", "h1")] * 2
+    assert adopted["desired_capacity"] == 2
+    assert saved(cloud)["old"]["metadata"].items() >= {"cluster_id": "web", "team": "ops"}.items()
+    cluster("scale --to 4")
+    assert servers(cluster("scale --by -1")) == ["old", "older", "web-4"]
+    assert servers(cluster("scale --to 1")) == ["older"]
+    cluster("delete")
+    assert saved(cloud) == before
+
+
+@pytest.mark.parametrize(
+    ("names", "status", "cause"),
+    [
+        ("older nobody", 2, "no server 'nobody'"),
+        ("older old", 1, "already a node"),
+        ("foreign", 1, "project blue"),
+        ("older spare", 1, "maximum size, 2"),
+    ],
+)
+def test_one_refusal_stops_the_whole_adoption(cluster, cloud, names, status, cause):
+    cloud.write_text(CLOUD + "  - {name: spare, host: h2, flavor: s}\n")
+    cluster("create --flavor s --max-size 2")
+    cluster("adopt old")
+    assert cause in str(cluster(f"adopt {names}", status=status))
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ("--percent 25", 12),
+        ("--percent -25", 8),
+        ("--percent 1", 11),
+        ("--percent -1", 9),
+        ("--percent 10 --min-step 3", 13),
+        ("--percent -10 --min-step 3", 7),
+        ("--to max", 15),
+        ("--to 99 --best-effort", 15),
+        ("--by -99 --best-effort", 2),
+        ("--max-size 4 --best-effort", 4),
+        ("--out", 11),
+    ],
+)
+def test_sizes(cluster, options, size):
+    cluster("create --flavor s --desired-capacity 10 --min-size 2 --max-size 15")
+    assert cluster(f"scale {options}")["size"] == size
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        *[(f"scale {each}", 1) for each in ("--to 4", "--by -2", "--max-size 1")],
+        *[(f"scale {each}", 2) for each in ("", "--to x", "--percent nan", "--min-size 9", "--by 1 --min-step 2")],
+        ("remove web-1 web-2", 1),
+        ("remove old", 2),
+        ("create --flavor s", 2),
+        ("update --flavor nothing", 2),
+    ],
+)
+def test_what_cannot_be_done_changes_nothing(cluster, words, status):
+    cluster("create --flavor s --desired-capacity 2 --min-size 1 --max-size 3")
+    cluster(words, status=status)
+    assert cluster("show")["size"] == 2
+
+
+def test_a_scale_out_that_does_not_fit(cluster, dryfit, cloud):
+    cluster("create --flavor s")
+    assert "21 of 30 new servers would fit" in dryfit("cluster", "scale", "web", "--to", 30, "--cloud", cloud).out
+    refused = cluster("scale --to 30", status=1)
+    assert (refused["fits"], refused["size"], "VCPU" in refused["reason"]) == (21, 0, True)
+    assert cluster("scale --to 30 --best-effort", status=1)["size"] == 21
+
+
+@pytest.mark.parametrize(
+    ("criteria", "left"),
+    [("OLDEST_FIRST", "web-3"), ("YOUNGEST_FIRST", "web-1"), ("OLDEST_PROFILE_FIRST", "web-3")],
+)
+def test_deletion_criteria(cluster, criteria, left):
+    cluster(f"create --flavor s --desired-capacity 2 --deletion-criteria {criteria}")
+    cluster("update --flavor m")
+    assert [node["flavor"] for node in cluster("scale --by 1")["nodes"]] == ["s", "s", "m"]
+    assert servers(cluster("scale --to 1")) == [left]
+
+
+def test_a_deletion_policy_can_spare_servers_and_the_capacity(cluster, spec, cloud):
+    hooks = {"type": "webhook", "params": {"url": "hunter2"}}
+    policy = spec("deletion", destroy_after_deletion=False, reduce_desired_capacity=False, hooks=hooks)
+    cluster("create --flavor s --desired-capacity 2 --policy", policy)
+    result = cluster("remove web-1")
+    assert (result["size"], result["desired_capacity"], result["status"]) == (1, 2, "WARNING")
+    assert "metadata" not in saved(cloud)["web-1"]
+    assert "hunter2" not in cloud.read_text()
+
+
+def test_a_scaling_policy_sets_the_step(cluster, spec):
+    step = {"type": "CHANGE_IN_PERCENTAGE", "number": 50, "best_effort": True, "cooldown": 61}
+    policy = spec("scaling", event="CLUSTER_SCALE_OUT", adjustment=step)
+    cluster("create --flavor s --desired-capacity 5 --max-size 8 --policy", policy)
+    assert cluster("scale --out")["size"] == 7
+    result = cluster("scale --out")
+    assert (result["size"], "60 s for the cool-down" in str(result["notes"])) == (8, True)
+
+
+def test_zones_keep_their_weights_both_ways(cluster, spec):
+    zones = [{"name": "zone2", "weight": 200}, {"name": "az01"}, {"name": "gone"}]
+    cluster("create --flavor s --policy", spec("zone_placement", zones=zones))
+    for size in (9, 3):
+        found = Counter(node["data"]["placement"]["zone"] for node in cluster(f"scale --to {size}")["nodes"])
+        assert found == {"zone2": size * 2 // 3, "az01": size // 3}
+    assert "old breaks the zone policy" in cluster("adopt old")["breaches"][0]
+
+
+def test_an_affinity_policy_makes_its_group_and_takes_it_away(cluster, spec, cloud):
+    policy = spec("affinity", servergroup={"policies": "anti-affinity"})
+    assert cluster("create --flavor s --desired-capacity 7 --policy", policy, status=1)["fits"] == 6
+    assert len({node["host"] for node in cluster("create --flavor s --min-size 3 --policy", policy)["nodes"]}) == 3
+    assert "members share h1" in cluster("adopt old older")["breaches"][0]
+    cluster("delete")
+    assert "server_groups" not in cloud.read_text()
+
+
+def test_a_profile_adopts_its_physical_id_and_leaks_nothing(cluster, spec, cloud):
+    result = cluster("create --profile", spec("server", physical_id="abc", admin_pass="hunter2", user_data="hunter2"))
+    assert (servers(result), result["desired_capacity"], len(saved(cloud))) == (["old"], 1, 3)
+    assert servers(cluster("adopt --profile", spec("server", physical_id="older"))) == ["old", "older"]
+    assert cluster("scale --by 1")["nodes"][-1]["flavor"] == "s"
+    assert "hunter2" not in cloud.read_text() + str(result)
+
+
+def test_faults_in_specs_are_placed(cluster, spec):
+    assert ".yaml:2: properties.flavour: unknown key" in cluster(
+        "create --profile", spec("server", flavour=1), status=2
+    )
+    assert "properties.criteria" in cluster("create --flavor s --policy", spec("deletion", criteria="X"), status=2)
+    assert "senlin.policy.health" in cluster("create --flavor s --policy", spec("health"), status=3)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("nodes: [{index: 1, physical_id: ghost}]", "no server has that id"),
+        ("nodes: [{index: 1, physical_id: abc}, {index: 2, physical_id: abc}]", "already a node"),
+        ("min_size: 2, max_size: 1", "above the maximum"),
+        ("policies: [{type: senlin.policy.scaling}]", "event"),
+    ],
+)
+def test_faults_in_a_saved_cluster_are_placed(cluster, cloud, entry, cause):
+    cloud.write_text(f"{CLOUD}clusters: [{{name: web, profiles: [{{flavor: s}}], {entry}}}]")
+    error = cluster("show", status=2)
+    assert "cloud.yaml:13: clusters[0]" in error
+    assert cause in error
+
+
+def test_a_server_deleted_by_other_means_is_no_node(cluster, dryfit, write, cloud):
+    cluster("create --flavor s --desired-capacity 2")
+    requests = write("requests.yaml", {"requests": [{"delete": "web-1"}, {"name": "web-1", "flavor": "s"}]})
+    assert dryfit("place", requests, "--cloud", cloud, "--save", cloud).status == 0
+    assert (servers(result := cluster("show")), result["status"]) == (["web-2"], "WARNING")
+    assert servers(cluster("scale --to desired")) == ["web-2", "web-3"]
+    cluster("delete")
+    assert "web-1" in saved(cloud)
+
+
+@pytest.mark.skipif(not SENLIN.is_dir(), reason="Senlin's examples are not part of the project")
+@pytest.mark.parametrize(
+    ("placement", "zones"), [("affinity_policy", ["az01", "az01"]), ("placement_zone", ["zone1", "zone2"])]
+)
+def test_senlins_own_examples(cluster, cloud, placement, zones):
+    policies = [f"--policy={SENLIN / name}.yaml" for name in (placement, "deletion_policy", "scaling_policy")]
+    made = cluster("create --desired-capacity 2 --min-size 1 --profile", SENLIN / "cirros_basic.yaml", *policies)
+    assert [node["data"]["placement"]["zone"] for node in made["nodes"]] == zones
+    assert len({node["host"] for node in made["nodes"]}) == 2
+    assert saved(cloud)["cirros_server-1"]["metadata"]["test_key"] == "test_value"
+    assert "hello" not in cloud.read_text()
+    assert servers(cluster("scale --in")) == ["cirros_server-2"]
+    assert cluster("scale --in")["size"] == 1

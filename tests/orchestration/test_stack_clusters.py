@@ -1,0 +1,180 @@
+"""The scaling groups of templates are clusters, and their stacks survive the scaling."""
+
+import pytest
+
+from scheduler import BadInput, CannotTell, Twin
+
+MINE = {"name": "mine", "host": "h1", "flavor": "s", "metadata": {"cluster_id": "x"}}
+SERVER = {"type": "OS::Nova::Server", "properties": {"flavor": "s"}}
+
+
+@pytest.fixture
+def cloud(twin):
+    return twin({}, {}, servers=[MINE], flavors=[{"name": "m", "vcpus": 2, "ram": 2048, "disk": 10}])
+
+
+@pytest.fixture
+def group(hot):
+    def group(resource=SERVER, **sizes):
+        properties = {"min_size": 0, "max_size": 8, "resource": resource, **sizes}
+        return hot(resources={"web": {"type": "OS::Heat::AutoScalingGroup", "properties": properties}})
+
+    return group
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def reloaded(cloud):
+        cloud.save(tmp_path / "saved.yaml")
+        return Twin(tmp_path / "saved.yaml")
+
+    return reloaded
+
+
+def nodes(cloud, name="web"):
+    """Also checks that no server is left outside the cluster."""
+    found = cloud.clusters.get(name).nodes
+    assert {node.physical_id for node in found} | {"mine"} == {each.id or each.name for each in cloud.cloud.servers}
+    return [node.server for node in found]
+
+
+def assert_only_mine_outlives(cloud):
+    cloud.delete_stack("app")
+    assert [(server.name, server.metadata) for server in cloud.cloud.servers] == [("mine", MINE["metadata"])]
+    assert (cloud.clusters.list().clusters, list(cloud.cloud.server_groups)) == ([], [])
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_heat_group_through_scaling_and_updates(cloud, group, hot, reloaded, is_nested):
+    hot("member.yaml", resources={"vm": SERVER})
+    member = {"type": "member.yaml"} if is_nested else SERVER
+    cloud.place(group(member, desired_capacity=2), stack="app")
+    first, second = nodes(cloud)
+    cloud.clusters.adopt("web", ["mine"])
+    cloud.clusters.scale_out("web", 2)
+    cloud.clusters.remove("web", [first])
+    cloud = reloaded(cloud)
+    assert cloud.place(group(member), stack="app").all_placed
+    assert nodes(cloud) == [second, "mine", "web-4", "web-5"]
+    cloud.place(group(member, desired_capacity=3), stack="app")
+    assert nodes(cloud) == [second, "mine", "web-4"]
+    cloud.place(group(member, max_size=0), stack="app")
+    assert nodes(cloud) == []
+    cloud.place(group(member, desired_capacity=1), stack="app")
+    cloud.clusters.adopt("web", ["mine"])
+    assert cloud.clusters.resize("web", "EXACT_CAPACITY", 8).size == 8
+    assert_only_mine_outlives(reloaded(cloud))
+
+
+def test_a_new_flavor_reaches_added_servers_but_not_adopted_ones(cloud, group):
+    cloud.place(group(), stack="app")
+    cloud.clusters.scale_out("web")
+    cloud.clusters.adopt("web", ["mine"])
+    cloud.place(group(SERVER | {"properties": {"flavor": "m"}}), stack="app")
+    assert [node.flavor for node in cloud.clusters.scale_out("web").nodes] == ["m", "s", "m"]
+
+
+def test_a_failed_update_leaves_the_cluster_as_it_was(cloud, group):
+    cloud.place(group(desired_capacity=1), stack="app")
+    cloud.clusters.scale_out("web")
+    before = cloud.clusters.get("web")
+    assert cloud.place(group(desired_capacity=99, max_size=99), stack="app").rolled_back
+    assert cloud.clusters.get("web") == before
+
+
+def test_an_update_that_drops_the_group_releases_what_it_adopted(cloud, group, hot):
+    cloud.place(group(desired_capacity=1), stack="app")
+    cloud.clusters.scale_out("web")
+    cloud.clusters.adopt("web", ["mine"])
+    cloud.place(hot(resources={}), stack="app")
+    assert [server.name for server in cloud.cloud.servers] == ["mine"]
+
+
+def test_an_empty_group_of_templates_cannot_tell_its_servers(cloud, group, hot):
+    hot("member.yaml", resources={"vm": SERVER})
+    cloud.place(group({"type": "member.yaml"}))
+    with pytest.raises(CannotTell, match="cluster update"):
+        cloud.clusters.scale_out("web")
+
+
+def test_another_stacks_server_leaves_the_cluster_with_that_stack(cloud, group, hot, reloaded):
+    cloud.place(group())
+    cloud.place(hot(resources={"vm": SERVER}), stack="other")
+    cloud.clusters.adopt("web", ["vm"])
+    cloud.delete_stack("other")
+    assert nodes(reloaded(cloud)) == []
+
+
+def test_ros_adopts_its_instance_ids(cloud, ros, reloaded):
+    def place(instances):
+        owner = {"ScalingGroupId": {"Ref": "web"}}
+        resources = {
+            "web": {"Type": "ALIYUN::ESS::ScalingGroup", "Properties": {"MinSize": 2, "MaxSize": 5}},
+            "How": {"Type": "ALIYUN::ESS::ScalingConfiguration", "Properties": owner | {"InstanceTypes": ["m", "s"]}},
+            "Pair": {"Type": "ALIYUN::ECS::InstanceGroup", "Properties": {"MaxAmount": 2, "InstanceType": "s"}},
+            "On": {
+                "Type": "ALIYUN::ESS::ScalingGroupEnable",
+                "Properties": owner | {"ScalingConfigurationId": {"Ref": "How"}, "InstanceIds": instances},
+            },
+        }
+        cloud.place(ros(Resources=resources), stack="app")
+        return {node.server: node.user_node for node in cloud.clusters.get("web").nodes}
+
+    with pytest.raises(BadInput, match="InstanceIds: the cloud has no server"):
+        place(["nobody"])
+    assert place(["mine"]) == {"web-1": False, "mine": True}
+    cloud.clusters.scale_out("web")
+    cloud = reloaded(cloud)
+    assert place(["mine"]) == {"web-1": False, "mine": True, "web-3": False}
+    assert place({"Fn::GetAtt": ["Pair", "InstanceIds"]}) == {"web-1": False, "Pair-1": True, "Pair-2": True}
+    assert_only_mine_outlives(cloud)
+
+
+def test_a_tosca_policy_gives_bounds_and_a_step(cloud, write):
+    sizes = {"min_instances": 1, "max_instances": 4, "increment": 2}
+    topology = {
+        "node_templates": {"web": {"type": "tosca.nodes.Compute"}},
+        "policies": [{"grow": {"type": "tosca.policies.Scaling", "targets": ["web"], "properties": sizes}}],
+    }
+    path = write("app.yaml", {"tosca_definitions_version": "tosca_simple_yaml_1_0", "topology_template": topology})
+    cloud.place(path, stack="app", default_flavor="s")
+    assert cloud.clusters.scale_out("web").size == 3
+    assert cloud.clusters.scale_out("web").is_refused
+    cloud.place(path, stack="app", default_flavor="s")
+    assert len(nodes(cloud)) == 3
+    assert_only_mine_outlives(cloud)
+
+
+def test_senlins_resource_types(cloud, hot, dryfit, reloaded, tmp_path):
+    def template(size):
+        return hot(
+            resources=f"""
+            small: {{type: OS::Senlin::Profile, properties: {{type: os.nova.server-1.0,
+                properties: {{flavor: s, admin_pass: hunter2}}}}}}
+            existing: {{type: OS::Senlin::Profile, properties: {{type: os.nova.server-1.0,
+                properties: {{physical_id: mine}}}}}}
+            apart: {{type: OS::Senlin::Policy, properties: {{type: senlin.policy.affinity-1.0,
+                properties: {{servergroup: {{policies: anti-affinity}}}}}}}}
+            web: {{type: OS::Senlin::Cluster, properties: {{profile: {{get_resource: small}}, desired_capacity: {size},
+                policies: [{{policy: {{get_resource: apart}}}}]}}}}
+            youngest: {{type: OS::Senlin::Policy, properties: {{type: senlin.policy.deletion-1.0,
+                properties: {{criteria: YOUNGEST_FIRST}}, bindings: [{{cluster: {{get_resource: web}}}}]}}}}
+            extra: {{type: OS::Senlin::Node, properties: {{profile: {{get_resource: existing}},
+                cluster: {{get_resource: web}}}}}}
+            """
+        )
+
+    assert [server["name"] for server in dryfit("plan", template(2), "-f", "json").json()["servers"]] == [
+        "web-1",
+        "web-2",
+    ]
+    assert cloud.place(template(3), stack="app").rolled_back
+    assert cloud.place(template(1), stack="app").all_placed
+    cloud.clusters.scale_out("web")
+    cloud = reloaded(cloud)
+    assert "hunter2" not in (tmp_path / "saved.yaml").read_text()
+    cloud.place(template(1), stack="app")
+    assert nodes(cloud) == ["web-1", "mine", "web-3"]
+    cloud.place(template(2), stack="app")
+    assert nodes(cloud) == ["web-1", "mine"]
+    assert_only_mine_outlives(cloud)
