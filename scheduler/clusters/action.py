@@ -97,6 +97,7 @@ class Action:
 
     def dismiss(self, nodes: Sequence[Node], destroy: bool, grace_period: int = 0) -> None:
         self.wait(grace_period, "the grace period")
+        nodes = sorted(nodes, key=lambda node: node.index)
         self._changes += departures(self._cloud, nodes, destroy)
         self.cluster = membership.leave(self._cloud, self.cluster, nodes, destroy)
         for node in nodes:

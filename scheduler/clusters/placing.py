@@ -85,13 +85,18 @@ def zone_of(cloud: Cloud, node: Node) -> str:
     return min(zones, default=cloud.settings.default_zone)
 
 
+def is_down(cloud: Cloud, node: Node) -> bool:
+    return cloud.host(server_of(cloud, node).host).profile.down
+
+
 def choose_leavers(cloud: Cloud, cluster: Cluster, terms: Terms, count: int, random: Random) -> list[Node]:
-    """The cluster's own nodes before any adopted one. Within each kind: the zones' balance, then the criteria."""
+    """The cluster's own nodes before any adopted one. Within each kind: the zones' balance, faults, the criteria."""
     ranked = sorted(cluster.nodes, key=lambda node: node.index, reverse=terms.criteria == "YOUNGEST_FIRST")
     if terms.criteria == "OLDEST_PROFILE_FIRST":
         ranked.sort(key=lambda node: node.profile)
     elif terms.criteria == "RANDOM":
         random.shuffle(ranked)
+    ranked.sort(key=lambda node: not is_down(cloud, node))
     own, adopted = ([node for node in ranked if node.user_node == kind] for kind in (False, True))
     certain, candidates = ([], own) if count <= len(own) else (own, adopted)
     count -= len(certain)

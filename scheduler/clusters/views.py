@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from scheduler.clusters.membership import node_id, server_of
-from scheduler.clusters.placing import breaches, zone_of
+from scheduler.clusters.placing import breaches, is_down, zone_of
 from scheduler.clusters.policy import terms_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.clusters import Cluster, Node, NodeProfile, PolicyRecord
@@ -97,7 +97,7 @@ def view_of(cloud: Cloud, cluster: Cluster) -> ClusterView:
 
 def _node_view(cloud: Cloud, cluster: Cluster, node: Node) -> NodeView:
     server = server_of(cloud, node)
-    is_down = cloud.host(server.host).profile.down
+    has_failed = is_down(cloud, node)
     return NodeView(
         id=node_id(cluster.name, node.index),
         name=node.name or server.name,
@@ -113,8 +113,8 @@ def _node_view(cloud: Cloud, cluster: Cluster, node: Node) -> NodeView:
         domain=cluster.domain,
         index=node.index,
         role=node.role,
-        status="ERROR" if is_down else "ACTIVE",
-        status_reason="its host is down" if is_down else "adopted" if node.user_node else "created",
+        status="ERROR" if has_failed else "ACTIVE",
+        status_reason="its host is down" if has_failed else "adopted" if node.user_node else "created",
         metadata=node.metadata,
         data={"placement": {"zone": zone_of(cloud, node)}},
         init_at=node.created_at,

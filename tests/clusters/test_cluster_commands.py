@@ -146,6 +146,18 @@ def test_deletion_criteria(cluster, criteria, left):
     assert servers(cluster("scale --to 1")) == [left]
 
 
+def test_a_node_on_a_host_that_is_down_goes_first(cluster, cloud):
+    cluster("create --flavor s --requested-host h3 --desired-capacity 1 --deletion-criteria YOUNGEST_FIRST")
+    cluster("update --flavor s --requested-host h4")
+    cluster("scale --out")
+    content = yaml.safe_load(cloud.read_text())
+    host = content["hosts"][0]
+    content["hosts"] = [host | {"name": "h[1-3]", "state": "down"}, host | {"name": "h[4-6]"}]
+    cloud.write_text(yaml.safe_dump(content))
+    assert [node["status"] for node in cluster("show")["nodes"]] == ["ERROR", "ACTIVE"]
+    assert servers(cluster("scale --in")) == ["web-2"]
+
+
 def test_a_deletion_policy_can_spare_servers_and_the_capacity(cluster, spec, cloud):
     hooks = {"type": "webhook", "params": {"url": "hunter2"}}
     policy = spec("deletion", destroy_after_deletion=False, reduce_desired_capacity=False, hooks=hooks)
