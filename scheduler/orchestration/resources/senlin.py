@@ -58,6 +58,8 @@ def _done(view: ClusterView) -> ClusterView:
 
 
 class Profile(Resource):
+    """What the servers of a cluster are like."""
+
     property_names = ("metadata", "name", "properties", "type")
     replacing_properties = ("properties", "type")
 
@@ -91,6 +93,8 @@ class Profile(Resource):
 
 
 class Policy(Resource):
+    """A policy for the clusters that name it, and for those that it binds."""
+
     property_names = ("bindings", "name", "properties", "type")
     replacing_properties = ("properties", "type")
     records: Sequence[PolicyRecord] = ()
@@ -129,6 +133,8 @@ class _Servers(Resource):
 
 
 class Cluster(_Servers):
+    """A scaling group. An update resizes it only if its sizes changed."""
+
     property_names = ("desired_capacity", "max_size", "metadata", "min_size", "name", "policies", "profile", "timeout")
     attribute_names = (
         *("collect", "desired_capacity", "max_size", "metadata", "min_size", "name", "nodes", "policies"),
@@ -175,6 +181,8 @@ class Cluster(_Servers):
 
 
 class Node(_Servers):
+    """One server, new or adopted, in a cluster or alone."""
+
     property_names = ("cluster", "metadata", "name", "profile")
     attribute_names = ("cluster_id", "details")
     replacing_properties = ("cluster", "profile")
