@@ -16,7 +16,7 @@ from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
 from scheduler.plans import File, PlanFile, PlanOptions, is_plan_or_environment
-from scheduler.sources.cloud_file import open_cloud, save_cloud
+from scheduler.sources.cloud_file import load_cloud, save_cloud
 from scheduler.sources.request_list import MAX_SERVERS, Entry
 from scheduler.studies.stacks import describe_stack, list_stacks
 
@@ -49,7 +49,8 @@ class Twin:
         self, cloud: File, config: File | Iterable[File] = (), *, release: str | int | None = None, seed: int = 0
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
-        self.cloud, self.config = open_cloud(Path(cloud), _config(config, release))
+        self.config = _config(config, release)
+        self.cloud = load_cloud(Path(cloud), self.config.settings())
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed, self._source = seed, os.path.realpath(cloud)
         self.config.warn_of_unknown_options()
