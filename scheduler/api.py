@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 
@@ -15,42 +15,30 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
+from scheduler.planning import Planning
 from scheduler.plans import File, PlanFile, PlanOptions, is_plan_or_environment
-from scheduler.sources.cloud_file import load_cloud, save_cloud
-from scheduler.sources.request_list import MAX_SERVERS, Entry
+from scheduler.sources.cloud_file import open_cloud, save_cloud
+from scheduler.sources.request_list import RequestOptions, entry_of
 from scheduler.studies.stacks import describe_stack, list_stacks
 
 if TYPE_CHECKING:
     from scheduler.clusters.service import ClusterService
     from scheduler.listing import Listing
     from scheduler.studies.lint.findings import Lint
+    from scheduler.studies.utilisation.results import Report
     from scheduler.studies.why.explanation import Explanation
 
 __all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "lint", "list_plugins", "plan"]
 
 
-class RequestOptions(TypedDict, total=False):
-    """The keys of an entry in a request list."""
-
-    name: str
-    count: int
-    image: str | None
-    project: str
-    availability_zone: str | None
-    boot_from_volume: bool
-    host: str | None
-    hints: dict[str, Any] | None
-
-
-class Twin:
+class Twin(Planning):
     """A cloud under one configuration. Each call sees what the earlier ones placed; no file changes until `save`."""
 
     def __init__(
         self, cloud: File, config: File | Iterable[File] = (), *, release: str | int | None = None, seed: int = 0
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
-        self.config = _config(config, release)
-        self.cloud = load_cloud(Path(cloud), self.config.settings())
+        self.cloud, self.config = open_cloud(Path(cloud), _config(config, release))
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed, self._source = seed, os.path.realpath(cloud)
         self.config.warn_of_unknown_options()
@@ -90,7 +78,7 @@ class Twin:
 
     def boot(self, flavor: str, **request: Unpack[RequestOptions]) -> list[Decision]:
         """One request, as `openstack server create` makes it: all of its servers get a host, or none."""
-        entry = _entry(flavor, request)
+        entry = entry_of(flavor, request)
         return self.scheduler.boot(entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names())
 
     def why(
@@ -99,7 +87,7 @@ class Twin:
         """What `boot` would decide for one `server` of the request, and why. `about` asks "why not this host?"."""
         from scheduler.studies.why.explain import explain
 
-        entry = _entry(flavor, request)
+        entry = entry_of(flavor, request)
         names = entry.names()
         if server is not None and server not in names:
             raise BadInput(f"the request has no server {server!r}{did_you_mean(server, names[:100])}")
@@ -113,6 +101,13 @@ class Twin:
         from scheduler.studies.why.in_plan import explain_in_plan
 
         return explain_in_plan(self.scheduler, PlanFile(plan, options, self.config, self._seed).rehearse, server, about)
+
+    def report(self, **options: Any) -> "Report":
+        """How well the cloud is used. The keywords are the fields of `ReportOptions`."""
+        from scheduler.studies.utilisation.options import ReportOptions
+        from scheduler.studies.utilisation.run import report
+
+        return report(self.scheduler, ReportOptions(**options))
 
     def delete(self, server: str) -> None:
         """Remove a server, by name or id."""
@@ -180,10 +175,3 @@ def list_plugins(config: File | Iterable[File] = (), *, release: str | int | Non
 
 def _config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
     return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release, lenient)
-
-
-def _entry(flavor: str, request: RequestOptions) -> Entry:
-    entry = Entry(flavor=flavor, **request)
-    if not 1 <= entry.count <= MAX_SERVERS:
-        raise BadInput(f"must be from 1 to {MAX_SERVERS:,}", "count")
-    return entry

@@ -41,7 +41,12 @@ def upgrade(conf, release, to_release, **sections):
     return cloud(conf, options={"release": release, "to_release": to_release}, **sections)
 
 
+STRAY = {"consumer": "gone", "host": "h1", "resources": {"VCPU": 2}}
 MISTAKES = [
+    ("allocation-stray", cloud(drift={"allocations": [STRAY], "counters": {"h1": {"vcpus_used": 2}}}), "gone|2 VCPU"),
+    ("server-unallocated", cloud(servers=[server("s", "h1", allocations={})]), "server s|heal_allocations"),
+    ("ledgers-disagree", cloud(drift={"counters": {"h2": {"free_ram_mb": -512}}}), "h2|512 MB more"),
+    ("aggregate-drift", cloud(aggregates=[aggregate({}) | {"only_in_nova": ["h1"]}]), "lacks host h1|sync_aggregates"),
     ("option-invalid", cloud("[filter_scheduler]\nhost_subset_size = 0"), "nova.conf:2|host_subset_size"),
     ("option-comment", cloud("[DEFAULT]\ncpu_allocation_ratio = 2 # dense"), "nova.conf:2|cpu_allocation_ratio"),
     ("option-comment", cloud(f"{SPECS.strip()} # ours", specs={"k": "v"}, metadata={"k": "v"}), "enabled_filters"),

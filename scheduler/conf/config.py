@@ -57,6 +57,9 @@ class Config:
             cause = "options are fetched from elsewhere; pass them as a file, and empty this option in a later one"
             raise CannotTell(cause, self.where("DEFAULT", "config_source"))
         self.register(OPTIONS)
+        self.names_release = release is not None or any(
+            (line.group, line.option) == ("dryfit", "release") for line in self.lines
+        )
         try:
             self.release = find_release(self.conf.dryfit.release if release is None else release)
         except BadInput as error:

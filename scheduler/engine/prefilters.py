@@ -59,7 +59,7 @@ class TenantAggregates(Prefilter[tuple[str, frozenset[str]]]):
     def check(self, profile: Profile, wanted: tuple[str, frozenset[str]]) -> Checks:
         project, own = wanted
         yield require(
-            any(aggregate.name in own for aggregate in profile.aggregates),
+            any(aggregate.name in own for aggregate in profile.placement_aggregates),
             "outside-tenant-aggregates",
             "limit_tenants_to_placement_aggregate keeps project {project!r} in {own}",
             project=project,
@@ -89,7 +89,8 @@ class InZone(Prefilter[str]):
         return request.availability_zone if request.availability_zone in self._zones else None
 
     def check(self, profile: Profile, zone: str) -> Checks:
-        yield require(zone in profile.aggregate_values(ZONE_KEY), "other-zone", "not in zone {zone!r}", zone=zone)
+        inside = any(aggregate.metadata.get(ZONE_KEY) == zone for aggregate in profile.placement_aggregates)
+        yield require(inside, "other-zone", "not in zone {zone!r}", zone=zone)
 
 
 class Enabled(Prefilter[bool]):
@@ -117,7 +118,7 @@ class IsolatedAggregates(Prefilter[frozenset[tuple[str, str]]]):
         return closed or None
 
     def check(self, profile: Profile, closed: frozenset[tuple[str, str]]) -> Checks:
-        for aggregate in profile.aggregates:
+        for aggregate in profile.placement_aggregates:
             for key in aggregate.metadata:
                 yield require(
                     (aggregate.name, key) not in closed,

@@ -60,6 +60,8 @@ class Aggregate(Record, frozen=True):
     name: Name
     hosts: tuple[Name, ...] = ()
     metadata: dict[str, str] = {}
+    only_in_nova: tuple[Name, ...] = ()  # those of `hosts` that Placement's copy of the aggregate lacks
+    only_in_placement: tuple[Name, ...] = ()
 
 
 class Named(Protocol):

@@ -11,6 +11,7 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Aggregate, Catalog, Flavor, Image, ServerGroup, key_of
 from scheduler.model.census import Census
 from scheduler.model.clusters import Cluster, Clusters
+from scheduler.model.drift import Drift
 from scheduler.model.hardware.state import Hardware
 from scheduler.model.host import Host, HostState, Profile
 from scheduler.model.journal import Journal
@@ -47,6 +48,8 @@ class Cloud:
         self.servers = Catalog[Server]("server")
         self.stacks = Stacks()
         self.clusters = Clusters()
+        self.drift = Drift()  # already entered in the ledgers
+        self.recorded_release: int | None = None
         self.journal = Journal(len(self.hosts))
         self.census = Census(self.hosts, self.journal)
         self.needs = NeedsCache(settings)
@@ -132,13 +135,18 @@ class Cloud:
         for aggregate in self.aggregates.values():
             for name in dict.fromkeys(aggregate.hosts):
                 memberships[self.host(name).index].append(aggregate.name)
+        disputed: dict[str, set[str]] = {}  # by host, the aggregates on which Nova and Placement disagree
+        for aggregate in self.aggregates.values():
+            for name in (*aggregate.only_in_nova, *aggregate.only_in_placement):
+                disputed.setdefault(name, set()).add(aggregate.name)
         profiles: dict[Hashable, Profile] = {}
         self.first_of_each_profile: list[HostState] = []
         for host, names in zip(self.hosts, memberships, strict=True):
             record = host.record
-            key = (*names, *_alike(record), json.dumps(record.cpu_info) if record.cpu_info else "")
+            in_placement = tuple(sorted(disputed[host.name] ^ set(names)) if host.name in disputed else names)
+            key = (*names, in_placement, *_alike(record), json.dumps(record.cpu_info) if record.cpu_info else "")
             if key not in profiles:
-                profiles[key] = self._profile(len(profiles), record, names)
+                profiles[key] = self._profile(len(profiles), record, names, in_placement)
                 self.first_of_each_profile.append(host)
             host.profile = profiles[key]
         self.profiles = list(profiles.values())
@@ -147,7 +155,7 @@ class Cloud:
         self._zones = sorted({zone for profile in enabled for zone in profile.aggregate_values(ZONE_KEY) or default})
         self.revision += 1
 
-    def _profile(self, index: int, record: Host, aggregates: list[str]) -> Profile:
+    def _profile(self, index: int, record: Host, aggregates: list[str], in_placement: tuple[str, ...]) -> Profile:
         disabled = record.status == "disabled" or DISABLED_TRAIT in record.traits
         return Profile(
             index,
@@ -159,8 +167,9 @@ class Cloud:
             record.supported_instances,
             record.cpu_info,
             frozenset([*record.traits, *OWN_TRAITS, *[DISABLED_TRAIT] * disabled]),
-            tuple(provider for provider in self.shared_providers if not provider.aggregates.isdisjoint(aggregates)),
+            tuple(provider for provider in self.shared_providers if not provider.aggregates.isdisjoint(in_placement)),
             record.unknown,
+            tuple(self.aggregates[name] for name in in_placement),
         )
 
     # Usage

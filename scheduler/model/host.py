@@ -89,6 +89,7 @@ class Profile:
     traits: frozenset[str]
     shared: tuple[OtherProvider, ...]  # the shared providers that its aggregates reach
     unknown: tuple[Unknown, ...]
+    placement_aggregates: tuple[Aggregate, ...]  # the same as `aggregates`, unless the two services have drifted
 
     def need(self, key: Unknown) -> None:
         """Call this before relying on a key that the cloud file may mark as unknown."""
@@ -165,7 +166,7 @@ class HostState(Provider):
         }
         if dedicated := sum([len(cell.dedicated_cpus) for cell in hardware.cells]):
             resources[PCPU] = dedicated
-        super().__init__(record.name, resources | record.resources)
+        super().__init__(record.name, {key: each for key, each in (resources | record.resources).items() if each})
 
         self.vcpus_total = record.vcpus
         self.vcpus_used = reserved_cpus
@@ -192,8 +193,9 @@ class HostState(Provider):
         if devices:
             self.profile.need("pci_devices")
         if self.hardware.lost and (numa or devices):
-            lost = next(server for server in self.servers.values() if (claim := server.footprint.claim) and claim.lost)
-            raise CannotTell(f"what server {lost.name!r} holds of the host's hardware is not known; give its `claim`")
+            lost = (each.name for each in self.servers.values() if (claim := each.footprint.claim) and claim.lost)
+            holder = next((f"server {name!r} holds" for name in lost), "a server that has left held")
+            raise CannotTell(f"what {holder} of the host's hardware is not known; give its `claim`")
 
 
 def _own_or(own: int | None, default: int) -> int:

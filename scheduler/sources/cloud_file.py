@@ -2,29 +2,38 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 import yaml
 from msgspec.structs import replace
 
+from scheduler.conf.config import Config
 from scheduler.errors import BadInput, DryfitError, did_you_mean
 from scheduler.model import host_ranges
 from scheduler.model.catalog import Aggregate, Flavor, Image, Name, Record, ServerGroup
 from scheduler.model.cloud import Cloud
 from scheduler.model.clusters import Cluster
+from scheduler.model.drift import Drift
 from scheduler.model.host import Host
 from scheduler.model.providers import SharedProvider
+from scheduler.model.releases import NEWEST, OLDEST
 from scheduler.model.settings import Settings
 from scheduler.model.stacks import StackRecord
+from scheduler.sources import drift_entries
 from scheduler.sources.atomic import write_atomically
 from scheduler.sources.document import Document
 from scheduler.sources.server_entries import ServerEntry, ServerLoader, server_entry
 
 T = TypeVar("T")
+FORMAT_VERSION: Literal[1] = 1
 
 
-class CloudFile(Record, frozen=True):
+class CloudFile(Record, frozen=True, kw_only=True):
+    """A cloud, as dryfit reads it."""
+
+    version: Literal[1] | None = None
+    release: Annotated[int, msgspec.Meta(ge=OLDEST, le=NEWEST)] | None = None  # of Nova
     hosts: list[Host]
     aggregates: list[Aggregate] = []
     flavors: list[Flavor] = []
@@ -35,18 +44,47 @@ class CloudFile(Record, frozen=True):
     servers: list[ServerEntry] = []
     clusters: list[Cluster] = []
     stacks: list[StackRecord] = []
+    drift: Drift = Drift()
+
+
+class _Versioned(msgspec.Struct):
+    version: int = FORMAT_VERSION
+
+
+def open_cloud(path: Path, config: Config) -> tuple[Cloud, Config]:
+    """The cloud, and the configuration under the file's release, unless the user has named one."""
+    document = Document(path)
+    file = _read(document)
+    if file.release and not config.names_release:
+        config = config.overridden({}, file.release)
+    return build_cloud(file, config.settings(), document.where), config
 
 
 def load_cloud(path: Path, settings: Settings) -> Cloud:
     document = Document(path)
-    file = document.convert(CloudFile)
+    return build_cloud(_read(document), settings, document.where)
+
+
+def _read(document: Document) -> CloudFile:
+    try:
+        return document.convert(CloudFile)
+    except BadInput:
+        # A later format may have keys that we lack, and they are not the cause.
+        if "version" in document.top_keys() and (version := document.convert(_Versioned).version) != FORMAT_VERSION:
+            cause = f"the file has format {version}, and this dryfit reads format {FORMAT_VERSION}"
+            raise BadInput(cause, document.where("version")) from None
+        raise
+
+
+def build_cloud(file: CloudFile, settings: Settings, where: Callable[..., str]) -> Cloud:
+    """`where` turns a path into the file to the place that an error names."""
 
     def each(section: str, entries: Iterable[T], take: Callable[[T], None]) -> None:
         for position, entry in enumerate(entries):
             try:
                 take(entry)
             except DryfitError as error:
-                raise error.at(document.where(section, position)) from None
+                raise error.at(where(*section.split("."), position)) from None
 
     hosts: dict[str, Host] = {}
     aggregates: dict[str, Aggregate] = {}
@@ -58,6 +96,10 @@ def load_cloud(path: Path, settings: Settings) -> Cloud:
     each("flavors", file.flavors, cloud.flavors.add)
     each("images", file.images, cloud.images.add)
     each("server_groups", file.server_groups, cloud.server_groups.add)
+    cloud.drift, cloud.recorded_release = file.drift, file.release
+    each("drift.allocations", file.drift.allocations, lambda stray: drift_entries.hold_allocation(cloud, stray))
+    each("drift.counters", file.drift.counters.items(), lambda item: drift_entries.shift_counters(cloud, *item))
+    each("drift.hardware", file.drift.hardware.items(), lambda item: drift_entries.hold_hardware(cloud, *item))
     loader = ServerLoader(cloud)
     each("servers", file.servers, loader.reserve)
     each("servers", file.servers, loader.add)
@@ -84,6 +126,8 @@ def _add_aggregate(aggregates: dict[str, Aggregate], entry: Aggregate, hosts: di
             if name not in hosts:
                 raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, hosts)}")
             members[name] = None
+    if wrong := {*entry.only_in_nova} - members.keys() or {*entry.only_in_placement} - (hosts.keys() - members.keys()):
+        raise BadInput(f"only_in_nova takes members, and only_in_placement other hosts: not {min(wrong)!r}")
     aggregates[entry.name] = replace(entry, hosts=tuple(members))
 
 
@@ -106,16 +150,19 @@ def describe(cloud: Cloud) -> CloudFile:
         else:
             runs.append((record, [host.name]))
     return CloudFile(
-        [replace(record, name=pattern) for record, names in runs for pattern in host_ranges.fold(names)],
-        [replace(each, hosts=tuple(host_ranges.fold(each.hosts))) for each in cloud.aggregates.values()],
-        list(cloud.flavors),
-        list(cloud.images),
-        list(cloud.server_groups),
-        [each.record for each in cloud.shared_providers if isinstance(each.record, SharedProvider)],
-        list(cloud.custom_traits),
-        [server_entry(cloud, server) for server in cloud.servers],
-        list(cloud.clusters),
-        list(cloud.stacks),
+        version=FORMAT_VERSION,
+        release=cloud.recorded_release,
+        hosts=[replace(record, name=pattern) for record, names in runs for pattern in host_ranges.fold(names)],
+        aggregates=[replace(each, hosts=tuple(host_ranges.fold(each.hosts))) for each in cloud.aggregates.values()],
+        flavors=list(cloud.flavors),
+        images=list(cloud.images),
+        server_groups=list(cloud.server_groups),
+        shared_providers=[each.record for each in cloud.shared_providers if isinstance(each.record, SharedProvider)],
+        traits=list(cloud.custom_traits),
+        drift=cloud.drift,
+        servers=[server_entry(cloud, server) for server in cloud.servers],
+        clusters=list(cloud.clusters),
+        stacks=list(cloud.stacks),
     )
 
 

@@ -20,7 +20,7 @@ from scheduler.model.server import Server, Usage
 from scheduler.sources.switch import Switch, is_on
 
 Allocations = dict[str, dict[str, Amount]]  # by provider, then by resource class
-LOST = Claim(lost=True)
+LOST, POOLED = Claim(lost=True), Claim(pooled=True)
 
 
 class ServerEntry(Record, frozen=True):
@@ -63,8 +63,10 @@ class ServerLoader:
             footprint = footprint.with_allocation(_as_given(host, entry.allocations))
         elif host.children or host.profile.shared or PCPU in dict(footprint.demand):
             footprint = footprint.with_allocation(_allocation(host, request))
-        if claim := entry.claim or _claim(host, request):
+        if claim := entry.claim or _claim(host, request, host.name in self._cloud.drift.hardware):
             footprint = replace(footprint, claim=claim)
+            if claim.pooled:  # adding the server takes this back, and its leaving restores it
+                host.hardware = host.hardware.after(LOST, 1)
         self._cloud.add(Server(entry.name, entry.id, host.name, request, footprint, entry.metadata, entry.usage))
 
     def _set_aside(self, entry: ServerEntry, sign: int) -> None:
@@ -103,21 +105,23 @@ def _allocation(host: HostState, request: Request) -> Allocation | None:
     return None
 
 
-def _claim(host: HostState, request: Request) -> Claim | None:
-    """What the compute would claim if the server were started now."""
-    if not (host.hardware.cells or host.hardware.pools):
+def _claim(host: HostState, request: Request, is_counted: bool) -> Claim | None:
+    """What the compute would claim if the server were started now, unless the host's drift has counted it."""
+    if not (host.hardware.cells or host.hardware.pools or is_counted):
         return None
     try:
         guest = request.guest
         if not (guest.cells or guest.devices):
             return None
+        if is_counted:
+            return POOLED
         if isinstance(fit := host.fit(guest, limited=False, at_compute=True), Fit) and not host.hardware.refuses(
             fit.claim
         ):
             return fit.claim
     except (Refusal, Crash, CannotTell):
         pass
-    return LOST
+    return POOLED if is_counted else LOST
 
 
 def _as_given(host: HostState, allocations: Allocations) -> Allocation:
@@ -141,7 +145,7 @@ def _as_given(host: HostState, allocations: Allocations) -> Allocation:
 def server_entry(cloud: Cloud, server: Server) -> ServerEntry:
     host, request, footprint = cloud.host(server.host), server.request, server.footprint
     allocations: Allocations | None = None
-    if footprint.demand != request.running.demand or host.children or host.profile.shared:
+    if dict(footprint.demand) != dict(request.running.demand) or host.children or host.profile.shared:
         allocations = {host.name: dict(footprint.demand)}
         for provider, resource_class, amount in footprint.shares:
             allocations.setdefault(provider.name, {})[resource_class] = amount
@@ -159,5 +163,5 @@ def server_entry(cloud: Cloud, server: Server) -> ServerEntry:
         server.metadata,
         server.usage,
         allocations,
-        None if footprint.claim == LOST else footprint.claim,
+        None if footprint.claim in (LOST, POOLED) else footprint.claim,
     )

@@ -19,10 +19,14 @@ class NumaNode(Record, frozen=True):
     threads: Positive = 1  # consecutive ids are siblings
     hugepages: dict[Positive, Amount] = {}  # size in KiB: count
     socket: Amount | None = None  # by default the node's own number
+    siblings: tuple[str, ...] = ()  # each core's CPUs, where `threads` cannot say it
 
     def __post_init__(self) -> None:
         if both := cpu_sets.parse(self.shared_cpus) & cpu_sets.parse(self.dedicated_cpus):
             raise ValueError(f"CPUs {cpu_sets.spell(both)} are both shared and dedicated")
+        cpus = cpu_sets.parse(self.shared_cpus) | cpu_sets.parse(self.dedicated_cpus)
+        if self.siblings and sorted(cpu for core in self.siblings for cpu in cpu_sets.parse(core)) != sorted(cpus):
+            raise ValueError("siblings must name each of the node's CPUs once")
         if self.small_pages < 0 or any(size <= SMALL_PAGE_KB for size in self.hugepages):
             raise ValueError("hugepages are sizes in KiB with their counts, and must fit in the node's memory")
 
@@ -68,3 +72,4 @@ class Claim(Record, frozen=True):
     cells: tuple[CellClaim, ...] = ()
     devices: tuple[DeviceClaim, ...] = ()
     lost: bool = False  # the server holds something, but we cannot tell what
+    pooled: bool = False  # what it holds is counted in the host's drift, so we cannot tell what its leaving frees

@@ -32,6 +32,7 @@ class Cell(NamedTuple):
         shared, dedicated = cpu_sets.parse(node.shared_cpus), cpu_sets.parse(node.dedicated_cpus)
         cpus = sorted(shared | dedicated)
         cores = tuple(tuple(cpus[at : at + node.threads]) for at in range(0, len(cpus), node.threads))
+        cores = tuple(tuple(sorted(cpu_sets.parse(core))) for core in node.siblings) or cores
         pages = tuple(Pages(*each) for each in sorted({SMALL_PAGE_KB: node.small_pages, **node.hugepages}.items()))
         socket = number if node.socket is None else node.socket
         return cls(number, socket, node.memory_mb, shared, dedicated, cores, pages)
@@ -81,7 +82,7 @@ class Hardware(NamedTuple):
             if devices.pool >= len(free) or free[devices.pool] < sign * devices.count:
                 raise ValueError(f"entry {devices.pool} of the host's pci_devices has no {devices.count} free")
             free[devices.pool] -= sign * devices.count
-        return Hardware(tuple(cells), self.pools, tuple(free), self.lost + sign * claim.lost)
+        return Hardware(tuple(cells), self.pools, tuple(free), self.lost + sign * (claim.lost - claim.pooled))
 
     def refuses(self, claim: Claim) -> str | None:
         """Why the claim cannot be taken."""

@@ -83,6 +83,11 @@ CODES = {
     "group-unsupported": Kind("error", "A server group whose filter or weigher is not enabled"),
     "group-outgrown": Kind("warning", "An anti-affinity group needs more hosts than qualify"),
     "group-broken": Kind("warning", "A group's members already break its policy"),
+    # Drift in a snapshot
+    "allocation-stray": Kind("warning", "Allocations without a server: orphans, or migrations under way"),
+    "server-unallocated": Kind("warning", "Servers without allocations"),
+    "ledgers-disagree": Kind("warning", "Nova's counters and Placement's allocations differ"),
+    "aggregate-drift": Kind("warning", "An aggregate has other hosts in Placement than in Nova"),
     # Upgrades
     "upgrade-default": Kind("warning", "A default that is in force changes"),
     "upgrade-option-read": Kind("note", "An option that is ignored today takes effect"),

@@ -9,11 +9,12 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.fork import fork
 from scheduler.model.releases import find_release
-from scheduler.sources.cloud_file import load_cloud
+from scheduler.sources.cloud_file import open_cloud
 from scheduler.sources.document import Document
 from scheduler.studies.lint import (
     aggregates,
     configuration,
+    drift,
     fit,
     isolation,
     limits,
@@ -59,6 +60,10 @@ OF_CLOUD = (
     servers.pinned_zones,
     servers.unsupported_groups,
     servers.group_policies,
+    drift.stray_allocations,
+    drift.unallocated_servers,
+    drift.ledgers,
+    drift.aggregates,
     limits.placement_limit,
     limits.io_ops_limit,
     weighing.outvoted_on_aggregates,
@@ -74,8 +79,8 @@ def lint(cloud_file: Path | None, config: Config, to_release: str | int | None, 
     silenced = _codes(ignore, "--ignore") | _codes(
         config.conf.dryfit.lint_ignore, config.where("dryfit", "lint_ignore")
     )
+    cloud, config = open_cloud(cloud_file, config) if cloud_file else (None, config)
     target = None if to_release is None else _target(config, to_release)
-    cloud = load_cloud(cloud_file, config.settings()) if cloud_file else None
     plugins = Plugins.enabled_by(config)
     survey = Survey(cloud, config, plugins) if cloud else None
     flaws = list(_flaws(config, plugins, survey))
