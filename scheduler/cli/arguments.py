@@ -82,6 +82,10 @@ def add_request(
     if has_count:
         group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
     group.add_argument("--name", help="default: server" if has_count else "default: the cluster's")
+    add_request_details(group)
+
+
+def add_request_details(group: argparse._ActionsContainer) -> None:
     group.add_argument("--image", metavar="I", help="a name or an id")
     group.add_argument("--availability-zone", metavar="Z", help="ZONE, or ZONE:HOST to force a host")
     group.add_argument("--requested-host", metavar="H", help="only this host; filters still apply")
@@ -95,14 +99,14 @@ def twin(options: argparse.Namespace) -> "Twin":
     return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
 
 
-def request(options: argparse.Namespace) -> dict[str, Any] | None:
+def request(options: argparse.Namespace, needs_flavor: bool = True) -> dict[str, Any] | None:
     """The arguments for `Twin.boot`, or None if the question is about a plan."""
     given = request_options(options)
     if options.plan:
         if given:
             raise BadInput(f"--{next(iter(given)).replace('_', '-')} describes a request, and cannot go with a plan")
         return None
-    if "flavor" not in given:
+    if needs_flavor and "flavor" not in given:
         raise BadInput("give a plan, or a request with --flavor")
     if options.environment or options.parameter or options.parameter_file:
         raise BadInput("environments and parameters need a template")

@@ -26,10 +26,13 @@ class Admitted(NamedTuple):
     forced: bool  # by `zone:host`, which skips the filters
 
 
-def admit(request: Request, cloud: Cloud, config: Config, plugins: Plugins) -> Admitted:
+def admit(request: Request, cloud: Cloud, config: Config, plugins: Plugins, is_move: bool = False) -> Admitted:
+    """A server that moves keeps the zone and the image that it has, and neither is checked again."""
     try:
-        admitted = _settle_destination(request, cloud, config)
-        _check_image(request)
+        admitted = Admitted(request, None, False)
+        if not is_move:
+            admitted = _settle_destination(request, cloud, config)
+            _check_image(request)
         _check_hints(request)
         _ = request.needs  # which refuses specs that contradict each other
     except Refusal as refusal:

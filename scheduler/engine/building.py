@@ -57,7 +57,7 @@ class Builder:
             name, selection = names[build.position], build.selection or _next_alternate(pipeline, build)
             if not selection:
                 decision = Decision(name, request.flavor.name, None, _reason(pipeline, build.refusals))
-            elif isinstance(claim := self._claim(pipeline, selection.host), Misfit):
+            elif isinstance(claim := self.claim(pipeline, selection.host), Misfit):
                 self._turn_away(selection.host, claim, build)
                 queue.append(build)
                 continue
@@ -68,7 +68,8 @@ class Builder:
             decisions[build.position] = decision
         return [decisions[position] for position in range(len(names))]
 
-    def _claim(self, pipeline: Pipeline, host: HostState) -> Claim | Misfit | None:
+    def claim(self, pipeline: Pipeline, host: HostState) -> Claim | Misfit | None:
+        """What the compute would set aside of its hardware, or why it turns the server away."""
         try:
             fit = host.fit(pipeline.request.guest, pipeline.limits_nodes, at_compute=True)
         except CannotTell as error:

@@ -83,6 +83,9 @@ class Compiler:
         self.pipelines[request] = pipeline = self._assemble(admit(request, self._cloud, self._config, self._plugins))
         return pipeline
 
+    def for_move(self, request: Request) -> Pipeline:
+        return self._assemble(admit(request, self._cloud, self._config, self._plugins, is_move=True))
+
     def in_novas_order(self, request: Request) -> Pipeline:
         """With nothing applied early, so that the pool is the whole cloud. Slower, but it can be watched."""
         return self._assemble(admit(request, self._cloud, self._config, self._plugins), settle=False)

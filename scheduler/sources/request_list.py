@@ -1,6 +1,6 @@
 """The plainest plan: boots and deletes, one after another."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
@@ -60,3 +60,23 @@ class RequestList(Struct, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if sum([entry.count for entry in self.requests if not entry.delete]) > MAX_SERVERS:
             raise ValueError(f"the plan asks for more than the limit of {MAX_SERVERS:,} servers")
+
+
+class RequestOptions(TypedDict, total=False):
+    """The keys of an entry in a request list."""
+
+    name: str
+    count: int
+    image: str | None
+    project: str
+    availability_zone: str | None
+    boot_from_volume: bool
+    host: str | None
+    hints: dict[str, Any] | None
+
+
+def entry_of(flavor: str, request: RequestOptions) -> Entry:
+    entry = Entry(flavor=flavor, **request)
+    if not 1 <= entry.count <= MAX_SERVERS:
+        raise BadInput(f"must be from 1 to {MAX_SERVERS:,}", "count")
+    return entry

@@ -1,7 +1,7 @@
 """What the planning studies share: a scheduler to try things on, and hosts by zone or aggregate."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.fork import fork
 from scheduler.model.host import HostState
+from scheduler.model.host_ranges import expand
 
 Workload = Callable[[Scheduler], list[Decision]]  # boots some servers, and undoes nothing
 HOST_GROUPINGS = ("host", "aggregate", "zone")
@@ -49,6 +50,16 @@ def hosts_in(cloud: Cloud, by: str, name: str) -> list[HostState]:
     if name not in groups:
         raise BadInput(f"the cloud has no {by} {name!r}{did_you_mean(name, groups)}")
     return groups[name]
+
+
+def chosen_hosts(cloud: Cloud, patterns: Iterable[str], aggregates: Iterable[str], zones: Iterable[str]) -> list[str]:
+    names = [cloud.host(name).name for pattern in patterns for name in expand(pattern)]
+    for by, groups in (("aggregate", aggregates), ("zone", zones)):
+        for group in groups:
+            if not (hosts := hosts_in(cloud, by, group)):
+                raise BadInput(f"the {by} {group!r} has no hosts")
+            names += [host.name for host in hosts]
+    return list(dict.fromkeys(names))
 
 
 def is_in_service(host: HostState) -> bool:

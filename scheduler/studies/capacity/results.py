@@ -41,7 +41,3 @@ class Capacity(Struct):
     by: str  # what the keys of `where` are
     unit: Literal["flavor", "mix", "plan"] = "flavor"
     notes: list[str] = []
-
-    @property
-    def is_complete(self) -> bool:
-        return all(room.fits is not None for room in self.capacity)

@@ -10,7 +10,7 @@ from scheduler.engine.pipeline import Compiler
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, CannotTell, Refusal
 from scheduler.model.catalog import key_of
-from scheduler.model.request import Request
+from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.studies.capacity.closed_form import in_closed_form
 from scheduler.studies.capacity.losses import Stock
 from scheduler.studies.capacity.results import Capacity, Filling, Room
@@ -89,12 +89,14 @@ class Survey:
         )
 
 
-def flavors_that_fit(scheduler: Scheduler) -> list[Room]:
+def flavors_that_fit(
+    scheduler: Scheduler, project: str = DEFAULT_PROJECT, zone: str | None = None, aggregate: str | None = None
+) -> list[Room]:
     """For every flavor of the cloud. Where we cannot tell, or simulation passes its limit, `fits` is None."""
-    cloud, survey, rooms = scheduler.cloud, Survey(scheduler), []
+    cloud, survey, rooms = scheduler.cloud, Survey(scheduler, aggregate=aggregate), []
     for flavor in cloud.flavors:
         try:
-            rooms.append(survey.room(cloud.request(key_of(flavor))))
+            rooms.append(survey.room(cloud.request(key_of(flavor), project=project, availability_zone=zone)))
         except PastLimit as error:
             rooms.append(Room(flavor.name, None, flavor.id, reason=str(error)))
     return rooms

@@ -1,0 +1,62 @@
+"""`dryfit capacity`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput, CannotTell
+
+EXAMPLES = """\
+  dryfit capacity --cloud cloud.yaml --config-file nova.conf
+  dryfit capacity --flavor m1.large --project blue --by host --cloud cloud.yaml
+  dryfit capacity --mix m1.small=3,m1.large=1 --cloud cloud.yaml
+  dryfit capacity stack.yaml --cloud cloud.yaml"""
+COLUMNS = "flavor fits hosts_with_room runs_out lost_to_isolation lost_to_fragmentation lost_to_other_rules reason"
+
+
+def register(commands: "arguments.Commands") -> None:
+    question = "How many more of each flavor fit?"
+    parser = arguments.add_command(commands, "capacity", question, EXAMPLES, run, ["prometheus"])
+    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="count copies of a template or request list")
+    parser.add_argument("--flavor", action="append", dest="flavors", metavar="F", help="repeatable; default: all")
+    parser.add_argument("--mix", metavar="F=N,...", help="count sets of these servers")
+    parser.add_argument("--aggregate", metavar="NAME", help="use only its hosts")
+    parser.add_argument("--by", choices=["zone", "aggregate", "host", "project"], default="zone", help="default: zone")
+    arguments.add_cloud(parser)
+    arguments.add_plan_options(parser)
+    arguments.add_request_details(parser.add_argument_group("what each server asks for"))
+
+
+def run(options: Namespace) -> int:
+    from scheduler.report.capacity import as_prometheus, show_capacity
+
+    if sum(each is not None for each in (options.plan, options.flavors, options.mix)) > 1:
+        raise BadInput("give only one of a plan, --flavor and --mix")
+    mix = None if options.mix is None else _mix(options.mix)
+    request, twin = arguments.request(options, needs_flavor=False), arguments.twin(options)
+    scope = {"by": options.by, "aggregate": options.aggregate}
+    try:
+        if request is None:
+            result = twin.capacity_for(options.plan, **scope, **arguments.plan_options(options))
+        else:
+            result = twin.capacity(options.flavors or (), mix=mix, **scope, **request)
+    except BadInput as error:
+        raise error.at(str(options.plan or options.cloud)) from None
+    if options.format == "prometheus":
+        output.write(as_prometheus(result))
+    else:
+        output.answer(options.format, result, show_capacity, result.capacity, COLUMNS.split())
+    for room in result.capacity:
+        if room.fits is None:
+            raise CannotTell(room.reason or "", f"flavor {room.flavor!r}")
+    return 0
+
+
+def _mix(text: str) -> dict[str, int]:
+    mix: dict[str, int] = {}
+    for part in text.split(","):
+        flavor, _, count = (word.strip() for word in part.rpartition("="))
+        if not flavor or not count.isdecimal() or len(count) > 9:
+            raise BadInput(f"{part!r} is not FLAVOR=COUNT", "--mix")
+        mix[flavor] = mix.get(flavor, 0) + int(count)
+    return mix

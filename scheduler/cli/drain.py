@@ -1,0 +1,58 @@
+"""`dryfit drain`"""
+
+from argparse import Namespace
+from pathlib import Path
+from types import SimpleNamespace
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+EXAMPLES = """\
+  dryfit drain cmp-01 'cmp-[05-06]' --cloud cloud.yaml --config-file nova.conf
+  dryfit drain --aggregate rack-a -f commands --cloud cloud.yaml
+  dryfit drain --each --cloud cloud.yaml
+  dryfit drain --each --by aggregate --cloud cloud.yaml"""
+COLUMNS = ["server", "from", "to", "flavor", "project", "action", "reason"]
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(commands, "drain", "Can these hosts be emptied?", EXAMPLES, run, ["commands"])
+    parser.add_argument("hosts", nargs="*", metavar="HOST", help="a name, or a range such as cmp-[01-04]")
+    parser.add_argument("--aggregate", action="append", default=[], metavar="NAME", help="its hosts; repeatable")
+    parser.add_argument(
+        "--zone", "--availability-zone", action="append", default=[], metavar="Z", help="its hosts; repeatable"
+    )
+    parser.add_argument("--each", action="store_true", help="would we survive losing any one? (default: of all hosts)")
+    parser.add_argument("--by", choices=["host", "aggregate", "zone"], help="what --each loses (default: host)")
+    parser.add_argument("--evacuate", action="store_true", help="the hosts have failed; by default, migrate")
+    parser.add_argument("--project", metavar="P", help="move only its servers")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud after the moves, the hosts disabled")
+    arguments.add_cloud(parser)
+
+
+def run(options: Namespace) -> int:
+    from msgspec import to_builtins
+
+    from scheduler.report.drain import as_commands, show_drain
+
+    if options.each and (options.save or options.format == "commands"):
+        raise BadInput("--each tries losses that exclude each other, so it has no commands and no cloud to save")
+    if options.by and not options.each:
+        raise BadInput("--by needs --each")
+    twin = arguments.twin(options)
+    scope = {"aggregates": options.aggregate, "zones": options.zone, "project": options.project}
+    try:
+        if options.each:
+            result = twin.drain_each(options.hosts, by=options.by or "host", **scope)
+        else:
+            result = twin.drain(options.hosts, evacuate=options.evacuate, apply=bool(options.save), **scope)
+    except BadInput as error:
+        raise error.at(str(options.cloud)) from None
+    if options.save:
+        output.save(twin, options.save)
+    if options.format == "commands":
+        output.write(as_commands(result))
+    else:
+        rows = (SimpleNamespace(**{"reason": None} | to_builtins(move)) for move in result.moves)
+        output.answer(options.format, result, show_drain, rows, COLUMNS)
+    return 0 if result.all_moved else 1

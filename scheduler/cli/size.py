@@ -1,0 +1,74 @@
+"""`dryfit size`"""
+
+from argparse import ArgumentTypeError, Namespace
+from pathlib import Path
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+EXAMPLES = """\
+  dryfit size stack.yaml --like cmp-01 --spare 1 --cloud cloud.yaml --config-file nova.conf
+  dryfit size --flavor m1.large --count 200 --price cmp-01=9000 --price cmp-05=15000 --cloud cloud.yaml
+  dryfit size --growth 15% --by project --like cmp-05 --cloud cloud.yaml"""
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(commands, "size", "How many hosts must we add?", EXAMPLES, run)
+    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="a template or a request list")
+    parser.add_argument("--like", action="append", default=[], metavar="HOST", help="the host to copy; repeatable")
+    parser.add_argument(
+        "--price", action="append", default=[], type=_price, metavar="HOST=N", help="a host to copy, and its price"
+    )
+    parser.add_argument("--spare", type=int, default=0, metavar="N", help="hosts that we must be able to lose")
+    parser.add_argument("--growth", type=_percentage, metavar="N%", help="this many more of the servers that run")
+    parser.add_argument("--by", metavar="KEY", help="project (the default), zone, aggregate or a metadata key")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud with the new hosts, still empty")
+    arguments.add_cloud(parser)
+    arguments.add_plan_options(parser)
+    arguments.add_request(parser)
+
+
+def run(options: Namespace) -> int:
+    from scheduler.report.size import show_size
+    from scheduler.studies.size.results import Candidate, Share
+
+    grows = options.growth is not None
+    if grows and (options.plan or arguments.request_options(options)):
+        raise BadInput("--growth cannot go with a plan or a request")
+    if options.by and not grows:
+        raise BadInput("--by needs --growth")
+    request, twin = arguments.request(options, needs_flavor=not grows), arguments.twin(options)
+    offer = {"like": options.like, "prices": dict(options.price), "spare": options.spare}
+    try:
+        if grows:
+            result = twin.size_growth(options.growth, by=options.by or "project", project=options.project, **offer)
+        elif request is None:
+            result = twin.size_for(options.plan, **offer, **arguments.plan_options(options))
+        else:
+            result = twin.size(**offer, **request)
+    except BadInput as error:
+        raise error.at(str(options.cloud)) from None
+    if options.save and result.hosts_needed is None:
+        output.tell(f"no number of hosts helps, so {options.save} was not written")
+    elif options.save:
+        twin.add_hosts(result.like, result.hosts_needed or 0)
+        output.save(twin, options.save)
+    rows, kind = (result.growth, Share) if grows else (result.candidates, Candidate)
+    output.answer(options.format, result, show_size, rows, kind.__struct_fields__)
+    return 1 if result.hosts_needed is None else 0
+
+
+def _price(text: str) -> tuple[str, float]:
+    host, _, amount = text.rpartition("=")
+    try:
+        return host, float(amount if host else "")
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not HOST=NUMBER") from None
+
+
+def _percentage(text: str) -> float:
+    """The sign is required, since 15 and 0.15 could each mean either."""
+    try:
+        return float(text[:-1] if text.endswith("%") else "") / 100
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a percentage, such as 15%") from None

@@ -1,0 +1,143 @@
+"""The part of the Python API that plans capacity. Each study is imported only when it is asked for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from scheduler.conf.config import Config
+from scheduler.engine.scheduler import Scheduler
+from scheduler.model.catalog import key_of
+from scheduler.model.cloud import Cloud
+from scheduler.model.request import DEFAULT_PROJECT, Request
+from scheduler.plans import File, PlanFile, PlanOptions
+from scheduler.sources.request_list import RequestOptions, entry_of
+
+if TYPE_CHECKING:
+    from scheduler.studies.capacity.results import Capacity
+    from scheduler.studies.drain.results import Drain
+    from scheduler.studies.size.results import Size
+
+Names = str | Iterable[str]
+Prices = Mapping[str, float] | None  # by the name of a host
+
+
+class Planning:
+    """Methods of `Twin`. They work on forks, and leave the twin as it is unless they say otherwise."""
+
+    cloud: Cloud
+    config: Config
+    scheduler: Scheduler
+    _seed: int
+
+    def capacity(
+        self,
+        flavors: Names = (),
+        *,
+        mix: Mapping[str, int] | None = None,
+        by: str = "zone",
+        aggregate: str | None = None,
+        **request: Unpack[RequestOptions],
+    ) -> "Capacity":
+        """How many more servers fit of each flavor (by default, of all), or how many sets of a `mix`."""
+        from scheduler.studies.capacity import Survey
+
+        def request_for(flavor: str) -> Request:
+            return entry_of(flavor, request).request(self.cloud, None, DEFAULT_PROJECT)
+
+        survey = Survey(self.scheduler, by, aggregate)
+        if mix is not None:
+            return survey.mix({request_for(flavor): count for flavor, count in mix.items()})
+        return survey.flavors(map(request_for, _several(flavors) or map(key_of, self.cloud.flavors)))
+
+    def capacity_for(
+        self, plan: File, *, by: str = "zone", aggregate: str | None = None, **options: Unpack[PlanOptions]
+    ) -> "Capacity":
+        """How many whole copies of a template or a request list fit."""
+        from scheduler.studies.capacity import Survey
+
+        workload = PlanFile(plan, options, self.config, self._seed).rehearse
+        return Survey(self.scheduler, by, aggregate).plan(Path(plan).name, workload)
+
+    def drain(
+        self,
+        hosts: Names = (),
+        *,
+        aggregates: Names = (),
+        zones: Names = (),
+        project: str | None = None,
+        evacuate: bool = False,
+        apply: bool = False,
+    ) -> "Drain":
+        """The moves that empty the hosts. With `apply` the twin makes them, and disables the hosts."""
+        from scheduler.studies.drain.emptying import drain
+        from scheduler.studies.trial import chosen_hosts, with_disabled
+
+        names = chosen_hosts(self.cloud, _several(hosts), _several(aggregates), _several(zones))
+        result, drained = drain(self.scheduler, names, evacuate, project)
+        if apply:
+            self._take(with_disabled(drained, set(names)))
+        return result
+
+    def drain_each(
+        self,
+        hosts: Names = (),
+        *,
+        aggregates: Names = (),
+        zones: Names = (),
+        project: str | None = None,
+        by: str = "host",
+    ) -> "Drain":
+        """Try the loss of each host, aggregate or zone in turn: of all, or of those that hold the given hosts."""
+        from scheduler.studies.drain.emptying import lose_each
+        from scheduler.studies.trial import chosen_hosts
+
+        among = chosen_hosts(self.cloud, _several(hosts), _several(aggregates), _several(zones))
+        return lose_each(self.scheduler, by, among, project)
+
+    def size(
+        self, flavor: str, *, like: Names = (), prices: Prices = None, spare: int = 0, **request: Unpack[RequestOptions]
+    ) -> "Size":
+        """How many copies of a host must be added for one request to fit, and then `spare` hosts to be lost."""
+        from scheduler.studies.size.search import size
+
+        entry = entry_of(flavor, request)
+        made, names = entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names()
+        return size(self.scheduler, lambda trial: trial.boot(made, names), _several(like), prices or {}, spare)
+
+    def size_for(
+        self, plan: File, *, like: Names = (), prices: Prices = None, spare: int = 0, **options: Unpack[PlanOptions]
+    ) -> "Size":
+        from scheduler.studies.size.search import size
+
+        workload = PlanFile(plan, options, self.config, self._seed).rehearse
+        return size(self.scheduler, workload, _several(like), prices or {}, spare)
+
+    def size_growth(
+        self,
+        share: float,
+        *,
+        by: str = "project",
+        project: str | None = None,
+        like: Names = (),
+        prices: Prices = None,
+        spare: int = 0,
+    ) -> "Size":
+        """As `size`, for more of the servers that run: a `share` of 0.15 is 15% more."""
+        from scheduler.studies.size.search import size_growth
+
+        return size_growth(self.scheduler, share, by, project, _several(like), prices or {}, spare)
+
+    def add_hosts(self, like: str, count: int) -> None:
+        """Empty copies of a host, in its aggregates."""
+        from scheduler.studies.size.search import with_more_hosts
+
+        self._take(with_more_hosts(self.cloud, like, count))
+
+    def _take(self, cloud: Cloud) -> None:
+        from scheduler.studies.trial import trial_of
+
+        self.cloud, self.scheduler = cloud, trial_of(self.scheduler, cloud)
+
+
+def _several(names: Names) -> Sequence[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,77 @@
+"""The answer of `drain`, for a person and as a shell script."""
+
+from collections import defaultdict
+from shlex import quote
+
+from scheduler.errors import BadInput, printable
+from scheduler.model.host_ranges import listed
+from scheduler.report.page import Page, counted
+from scheduler.studies.drain.results import Drain, Move
+
+MAX_LISTED = 40
+MAX_REASONS = 8
+OPENSTACK = "openstack --os-compute-api-version 2.56"  # the first in which a cold migration may name its host
+
+
+def show_drain(page: Page, result: Drain) -> None:
+    if result.each:
+        _losses(page, result, result.each)
+    else:
+        _moves(page, result)
+    stuck: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for move in result.moves:
+        if move.reason:
+            stuck[move.source, move.flavor, move.reason].append(move.server)
+    for (host, flavor, reason), servers in list(stuck.items())[:MAX_REASONS]:
+        page.heading(f"Stuck on {host}: {listed(dict.fromkeys(servers))} ({flavor})", "red")
+        page.say(reason, indent=2)
+    page.more(len(stuck) - MAX_REASONS, "reason")
+    for note in result.notes:
+        page.heading(note, "dim")
+
+
+def _moves(page: Page, result: Drain) -> None:
+    hosts, moved = listed(result.drained), [move for move in result.moves if move.to]
+    if result.all_moved:
+        page.heading(f"{hosts} can be emptied with {counted(len(moved), 'move')}.")
+    else:
+        share = f"{len(result.moves) - len(moved):,} of {counted(len(result.moves), 'server')}"
+        page.heading(f"{hosts} cannot be emptied: {share} stuck.", "bold red")
+    if moved:
+        rows = [(move.server, move.flavor, move.source, move.to, _note(move)) for move in moved]
+        page.table(["SERVER", "FLAVOR", "FROM", "TO", "NOTE"], rows, MAX_LISTED)
+
+
+def _note(move: Move) -> str:
+    tied = f"tied with {counted(move.tied, 'other host')}" if move.tied else ""
+    return ", ".join(filter(None, ["evacuated" * (move.action == "evacuate"), tied]))
+
+
+def _losses(page: Page, result: Drain, each: str) -> None:
+    tried = counted(len(result.losses), each)
+    if result.all_moved:
+        page.heading(f"We would survive the loss of any one of {tried}.")
+        return
+    page.heading(f"We would not survive the loss of {len(result.not_survived):,} of {tried}.", "bold red")
+    rows = [(loss.name, loss.servers, loss.stuck) for loss in result.losses if loss.stuck]
+    page.table([each.upper(), "SERVERS", "STUCK"], sorted(rows, key=lambda row: -row[2]))
+
+
+def as_commands(result: Drain) -> str:
+    """Names are quoted for the shell, and stand after `--` or `=` so that none is read as an option."""
+    lines = ["#!/bin/sh", "set -e"]
+    lines += [f"# stuck: {printable(f'{move.server} on {move.source}')}" for move in result.moves if not move.to]
+    lines += [f"{OPENSTACK} compute service set --disable -- {_word(host)} nova-compute" for host in result.drained]
+    for move in result.moves:
+        if move.to:
+            server = _word(move.id or move.server)
+            lines.append(f"{OPENSTACK} server {move.action} --wait --host={_word(move.to)} -- {server}")
+            if move.action == "migrate":
+                lines.append(f"{OPENSTACK} server migration confirm -- {server}")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _word(name: str) -> str:
+    if not name.isprintable():
+        raise BadInput(f"the name {name!r} holds a control character, and cannot go in a command")
+    return quote(name)

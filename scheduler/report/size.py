@@ -1,0 +1,39 @@
+"""The answer of `size`, for a person."""
+
+from scheduler.report.page import Page, counted
+from scheduler.studies.size.results import Size
+
+MAX_GROUPS = 40
+HOPELESS = "no number helps"
+
+
+def show_size(page: Page, result: Size) -> None:
+    spare = f", with {counted(result.spare, 'host')} to lose" if result.spare else ""
+    if result.hosts_needed is None:
+        page.heading(f"No number of new hosts would make it fit{spare}.", "bold red")
+    elif result.hosts_needed:
+        cost = "" if result.cost is None else f", for {_money(result.cost)}"
+        page.heading(f"Add {counted(result.hosts_needed, 'host')} like {result.like}{cost}. It then fits{spare}.")
+    else:
+        page.heading(f"No host is needed: it fits already{spare}.")
+    if len(result.candidates) > 1:
+        rows = [(c.like, _hosts(c.hosts_needed), _money(c.price), _money(c.cost)) for c in result.candidates]
+        page.table(["LIKE", "HOSTS", "PRICE", "COST"], rows)
+    if result.by and result.growth:
+        shares = [(s.name, s.servers, s.vcpus, s.memory_mb, _hosts(s.hosts_needed)) for s in result.growth]
+        headers = [result.by.upper(), "NEW SERVERS", "VCPUS", "MEMORY_MB", "HOSTS IF IT ALONE GREW"]
+        page.table(headers, sorted(shares, key=lambda share: -share[3]), MAX_GROUPS)
+    for candidate in result.candidates:
+        if candidate.reason:
+            page.heading(f"Hosts like {candidate.like} do not help", "red")
+            page.say(candidate.reason, indent=2)
+    for note in result.notes:
+        page.heading(note, "dim")
+
+
+def _hosts(needed: int | None) -> int | str:
+    return HOPELESS if needed is None else needed
+
+
+def _money(amount: float | None) -> str | None:
+    return None if amount is None else f"{amount:,.2f}".removesuffix(".00")

@@ -1,0 +1,1 @@
+"""Whether hosts can be emptied, and whether their loss would be survived."""

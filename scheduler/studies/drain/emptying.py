@@ -1,0 +1,119 @@
+"""Moving every server off some hosts, in an order that leaves few of them stuck."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from scheduler.engine.moving import Mover
+from scheduler.engine.scheduler import Scheduler
+from scheduler.engine.server_actions import swap
+from scheduler.errors import BadInput, CannotTell, Refusal
+from scheduler.model.cloud import Cloud
+from scheduler.model.host import HostState
+from scheduler.model.request import Request
+from scheduler.model.server import Server
+from scheduler.studies.drain.results import Drain, Loss, Move
+from scheduler.studies.trial import host_groups, trial_of
+
+MAX_ORDERS = 3
+
+
+@dataclass
+class Attempt:
+    moved: list[tuple[Server, Server, int]] = field(default_factory=list)  # before, after, and ties
+    stuck: dict[Server, str] = field(default_factory=dict)
+
+
+class Emptier:
+    """Works on the scheduler's own cloud, so give it a fork."""
+
+    def __init__(self, scheduler: Scheduler, evacuate: bool, project: str | None = None) -> None:
+        self._cloud, self._random = scheduler.cloud, scheduler.random
+        self._random_state = self._random.getstate()
+        self._mover, self._evacuate, self._project = Mover(scheduler), evacuate, project
+        # Undoing a move reorders a host's servers, and the answer must not depend on earlier questions.
+        self._servers = [list(host.servers.values()) for host in self._cloud.hosts]
+
+    def attempt(self, hosts: Sequence[HostState]) -> Attempt:
+        """The best of a few orders, starting with the cloud file's. The cloud is left as it was."""
+        self._mover.leave(hosts)
+        servers = [s for host in hosts for s in self._servers[host.index] if self._project in (None, s.request.project)]
+        best = last = self._in_order(servers)
+        for _ in range(MAX_ORDERS - 1):
+            if not best.stuck or not self._could_go_first(last):
+                break
+            ranks = {s: (s not in last.stuck, -s.request.flavor.ram, -s.request.flavor.vcpus) for s in servers}
+            last = self._in_order(sorted(servers, key=ranks.__getitem__))
+            best = last if len(last.stuck) < len(best.stuck) else best
+        return best
+
+    def moves(self, attempt: Attempt) -> list[Move]:
+        moved = [self._move(old, new.host, tied, None) for old, new, tied in attempt.moved]
+        return moved + [self._move(server, None, 0, reason) for server, reason in attempt.stuck.items()]
+
+    def _in_order(self, servers: list[Server]) -> Attempt:
+        attempt = Attempt()
+        self._random.setstate(self._random_state)
+        refused: dict[Request, str] = {}  # since the last move
+        for server in servers:
+            if server.request not in refused:
+                try:
+                    moved, tied = self._destination(server)
+                except Refusal as refusal:
+                    refused[server.request] = str(refusal)
+                else:
+                    attempt.moved.append((server, swap(self._cloud, server, moved), tied))
+                    refused.clear()
+                    continue
+            attempt.stuck[server] = refused[server.request]
+        for old, new, _ in reversed(attempt.moved):
+            swap(self._cloud, new, old)
+        return attempt
+
+    def _could_go_first(self, attempt: Attempt) -> bool:
+        if not attempt.moved:
+            return False
+        kinds = {server.request: server for server in attempt.stuck}
+        return any(self._in_order([server]).moved for server in kinds.values())
+
+    def _destination(self, server: Server) -> tuple[Server, int]:
+        try:
+            return self._mover.destination(server, self._is_evacuated(server))
+        except CannotTell as error:
+            error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
+            raise
+
+    def _is_evacuated(self, server: Server) -> bool:
+        """Nova migrates only from a host that is up."""
+        return self._evacuate or self._cloud.host(server.host).profile.down
+
+    def _move(self, server: Server, to: str | None, tied: int, reason: str | None) -> Move:
+        request, action = server.request, "evacuate" if self._is_evacuated(server) else "migrate"
+        return Move(server.name, server.host, to, request.flavor.name, request.project, action, server.id, tied, reason)
+
+
+def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: str | None) -> tuple[Drain, Cloud]:
+    """The moves, and a fork in which they have been made."""
+    if not names:
+        raise BadInput("name the hosts, aggregates or zones to empty, or try the loss of each with --each")
+    trial = trial_of(scheduler)
+    hosts = [trial.cloud.host(name) for name in names]
+    emptier = Emptier(trial, evacuate, project)
+    attempt = emptier.attempt(hosts)
+    for old, new, _ in attempt.moved:
+        swap(trial.cloud, old, new)
+    return Drain(emptier.moves(attempt), [host.name for host in hosts], notes=scheduler.notes()), trial.cloud
+
+
+def lose_each(scheduler: Scheduler, by: str, among: Sequence[str], project: str | None) -> Drain:
+    """Evacuate each host, aggregate or zone in turn; with `among`, only those that hold one of these hosts."""
+    trial = trial_of(scheduler)
+    chosen = set(map(trial.cloud.host, among) if among else trial.cloud.hosts)
+    emptier, result = Emptier(trial, True, project), Drain([], each=by, notes=scheduler.notes())
+    for name, hosts in host_groups(trial.cloud, by).items():
+        if not chosen.isdisjoint(hosts):
+            attempt = emptier.attempt(hosts)
+            stuck = len(attempt.stuck)
+            result.moves += emptier.moves(attempt)
+            result.losses.append(Loss(name, len(attempt.moved) + stuck, stuck, not stuck))
+    result.not_survived = [loss.name for loss in result.losses if loss.stuck]
+    return result

@@ -1,0 +1,37 @@
+"""The answer of `drain`."""
+
+from msgspec import Struct, field
+
+
+class Move(Struct, omit_defaults=True, gc=False):
+    server: str
+    source: str = field(name="from")
+    to: str | None  # None if the server is stuck
+    flavor: str
+    project: str
+    action: str  # migrate or evacuate
+    id: str | None = None
+    tied: int = 0  # other hosts that were as good
+    reason: str | None = None
+
+
+class Loss(Struct, gc=False):
+    """Of one host, aggregate or zone."""
+
+    name: str
+    servers: int
+    stuck: int
+    survived: bool
+
+
+class Drain(Struct):
+    moves: list[Move]  # in order, the stuck ones last; with `each`, every loss starts from the same cloud
+    drained: list[str] = []
+    each: str | None = None  # host, aggregate or zone
+    losses: list[Loss] = []
+    not_survived: list[str] = []
+    notes: list[str] = []
+
+    @property
+    def all_moved(self) -> bool:
+        return all(move.to for move in self.moves)

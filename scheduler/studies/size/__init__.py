@@ -1,0 +1,1 @@
+"""How many hosts must be added."""

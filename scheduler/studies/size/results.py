@@ -1,0 +1,36 @@
+"""The answer of `size`."""
+
+from msgspec import Struct
+
+
+class Candidate(Struct):
+    like: str
+    hosts_needed: int | None  # None if no number helps
+    price: float | None = None
+    cost: float | None = None
+    reason: str | None = None
+
+
+class Share(Struct):
+    """The growth of one project, or of another group of servers."""
+
+    name: str
+    servers: int
+    vcpus: int
+    memory_mb: int
+    hosts_needed: int | None  # if it alone grew, and without spares
+
+
+class Size(Struct):
+    """The first five are those of the best candidate."""
+
+    like: str
+    hosts_needed: int | None
+    price: float | None
+    cost: float | None
+    reason: str | None
+    spare: int
+    candidates: list[Candidate]
+    by: str | None = None
+    growth: list[Share] = []
+    notes: list[str] = []

@@ -1,0 +1,134 @@
+"""Trying a workload with more and more hosts, and then bisecting."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, count, islice
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.engine.server_actions import swap
+from scheduler.errors import BadInput
+from scheduler.model.cloud import DISABLED_TRAIT, Cloud
+from scheduler.model.fork import fork
+from scheduler.model.host import HostState
+from scheduler.model.host_ranges import listed
+from scheduler.studies.drain.emptying import Emptier
+from scheduler.studies.size.growth import NewServers, grown, unattached
+from scheduler.studies.size.results import Candidate, Share, Size
+from scheduler.studies.trial import Workload, is_in_service, trial_of
+
+MAX_ADDED = 16_384
+MAX_COMBINATIONS = 500
+
+
+class Shortfall(NamedTuple):
+    reason: str
+    servers: int  # that have no host
+    unused: int  # new hosts that no server took
+
+
+def size(
+    scheduler: Scheduler, workload: Workload, like: Sequence[str], prices: Mapping[str, float], spare: int
+) -> Size:
+    """The cheapest candidate, or without prices the one of which the fewest are needed."""
+    if not 0 <= spare <= MAX_ADDED:
+        raise BadInput(f"must be from 0 to {MAX_ADDED:,}", "spare")
+    names = [scheduler.cloud.host(name).name for name in dict.fromkeys([*like, *prices])] or [_only_kind(scheduler)]
+    if prices and not all(0 <= prices.get(name, -1) < math.inf for name in names):
+        raise BadInput("give every candidate a price of 0 or more, or give none")
+    candidates = [_candidate(scheduler, workload, name, spare) for name in names]
+    for candidate in candidates:
+        candidate.price = prices.get(candidate.like)
+        if candidate.price is not None and candidate.hosts_needed is not None:
+            candidate.cost = candidate.price * candidate.hosts_needed
+    best = min(candidates, key=lambda each: (each.hosts_needed is None, each.cost or 0, each.hosts_needed or 0))
+    return Size(**asdict(best), spare=spare, candidates=candidates, notes=scheduler.notes())
+
+
+def size_growth(
+    scheduler: Scheduler,
+    share: float,
+    by: str,
+    project: str | None,
+    like: Sequence[str],
+    prices: Mapping[str, float],
+    spare: int,
+) -> Size:
+    groups = grown(scheduler.cloud, share, by, project)
+    everything = NewServers([request for group in groups.values() for request in group.requests])
+    result = size(scheduler, everything, like, prices, spare)
+    result.by = by
+    for name, group in groups.items():
+        flavors = [request.flavor for request in group.requests]
+        alone = _candidate(scheduler, group, result.like, 0).hosts_needed
+        result.growth.append(
+            Share(name, len(flavors), sum(f.vcpus for f in flavors), sum(f.ram for f in flavors), alone)
+        )
+    return result
+
+
+def with_more_hosts(cloud: Cloud, like: str, number: int) -> Cloud:
+    """A fork with empty, healthy copies of a host, in the same aggregates, listed last."""
+    model, taken = cloud.host(like).record, {host.name for host in cloud.hosts}
+    names = tuple(islice((name for n in count(1) if (name := f"{like}-new-{n}") not in taken), number))
+    traits = tuple(trait for trait in model.traits if trait != DISABLED_TRAIT)
+    new = [replace(model, name=name, status="enabled", state="up", failed_builds=0, traits=traits) for name in names]
+    aggregates = [replace(a, hosts=a.hosts + names) if like in a.hosts else a for a in cloud.aggregates.values()]
+    return fork(cloud, [*(host.record for host in cloud.hosts), *new], aggregates)
+
+
+def _only_kind(scheduler: Scheduler) -> str:
+    hosts = scheduler.cloud.hosts
+    if hosts and all(
+        host.profile is hosts[0].profile and replace(host.record, name=hosts[0].name) == hosts[0].record
+        for host in hosts
+    ):
+        return hosts[0].name
+    raise BadInput("name the host to copy with --like, as the cloud does not have just one kind")
+
+
+def _candidate(scheduler: Scheduler, workload: Workload, like: str, spare: int) -> Candidate:
+    too_few, enough = -1, 0
+    while shortfall := _try(scheduler, workload, like, enough, spare):
+        if shortfall.unused >= shortfall.servers + spare:  # each had an empty host to itself, and still failed
+            return Candidate(like, None, reason=shortfall.reason)
+        if enough >= MAX_ADDED:
+            raise BadInput(f"it takes more than the limit of {MAX_ADDED:,} new hosts like {like}")
+        too_few, enough = enough, max(1, 2 * enough)
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        too_few, enough = (middle, enough) if _try(scheduler, workload, like, middle, spare) else (too_few, middle)
+    return Candidate(like, enough)
+
+
+def _try(scheduler: Scheduler, workload: Workload, like: str, added: int, spare: int) -> Shortfall | None:
+    trial = trial_of(scheduler, with_more_hosts(scheduler.cloud, like, added) if added else None)
+    decisions = workload(trial)
+    unused = {host.name for host in trial.cloud.hosts[len(scheduler.cloud.hosts) :]} - {d.host for d in decisions}
+    if refused := [decision for decision in decisions if not decision.host]:
+        first = refused[0]
+        return Shortfall(f"With {added:,} added, {first.name} is not placed. {first.reason}", len(refused), len(unused))
+    if not spare:
+        return None
+    # Nova cannot evacuate a member of an affinity group at all. What counts here is that there is room for it.
+    for server in [s for s in trial.cloud.servers if s.request.group and s.request.group.policy == "affinity"]:
+        swap(trial.cloud, server, replace(server, request=unattached(server.request)))
+    emptier = Emptier(trial, evacuate=True)
+    for hosts in _losses(trial.cloud, spare):
+        attempt = emptier.attempt(hosts)
+        for server, reason in attempt.stuck.items():
+            loss = f"the loss of {listed(host.name for host in hosts)} leaves {server.name} without a host"
+            unused -= {moved.host for _, moved, _ in attempt.moved}
+            return Shortfall(f"With {added:,} added, {loss}. {reason}", len(attempt.stuck), len(unused))
+    return None
+
+
+def _losses(cloud: Cloud, spare: int) -> Iterable[Sequence[HostState]]:
+    """Every set of `spare` hosts if there are few such sets, else each host with the largest of the others."""
+    hosts = sorted(filter(is_in_service, cloud.hosts), key=lambda host: (-host.record.memory_mb, host.free_ram_mb))
+    spare = min(spare, len(hosts))
+    if math.comb(len(hosts), spare) <= MAX_COMBINATIONS:
+        return combinations(hosts, spare)
+    return ([*hosts[: spare - 1], host] for host in hosts[spare - 1 :])
