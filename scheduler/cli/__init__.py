@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from scheduler.cli import cluster, lint, match, place, plan, plugins, stack, why
+from scheduler.cli import capacity, cluster, drain, lint, match, place, plan, plugins, size, stack, why
 from scheduler.errors import BadInput, DryfitError, printable
 
-COMMANDS = (place, plan, stack, cluster, why, lint, match, plugins)
+COMMANDS = (place, plan, stack, cluster, why, lint, capacity, drain, size, match, plugins)
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
