@@ -1,0 +1,76 @@
+"""`dryfit report`"""
+
+from argparse import SUPPRESS, Namespace
+from functools import partial
+
+from scheduler.cli import arguments, output
+
+EXAMPLES = """\
+  dryfit report --cloud cloud.yaml --by zone
+  dryfit report --cloud cloud.yaml --usage usage.csv -f html > report.html
+  dryfit report --cloud cloud.yaml --usage vcpus=cpu.json --usage memory_bytes=memory.json -f prometheus"""
+GROUPINGS = ("project", "business-unit", "application", "zone", "aggregate", "host")
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(
+        commands, "report", "How well is the cloud used?", EXAMPLES, run, ["html", "prometheus"]
+    )
+    parser.add_argument("--by", choices=GROUPINGS, help="the rows of the table and the CSV; other formats have all")
+    arguments.add_cloud(parser)
+
+    # An option that is not given stays out of the namespace, so that the API's default applies.
+    add = parser.add_argument_group("limits", argument_default=SUPPRESS).add_argument
+    add("--availability-zone", "--zone", metavar="Z", help="only the hosts of this zone")
+    add("--aggregate", metavar="A", help="only the hosts of this aggregate")
+    add("--project", metavar="P", help="only this project's servers, and what still fits for it")
+
+    add = parser.add_argument_group("usage and cost", argument_default=SUPPRESS).add_argument
+    add("--usage", action="append", metavar="[QUANTITY=]FILE", help="a CSV or a Prometheus range query; repeatable")
+    add("--percentile", type=float, metavar="P", help="of its samples that a server needs (default: 95)")
+    add("--steady-percentile", type=float, metavar="P", help="of a group's use that is steady (default: 50)")
+    add("--day", type=hours, metavar="FROM-TO", help="the hours that are day (default: 8-20)")
+    add("--timezone", metavar="NAME", help="of those hours, and of times without an offset (default: UTC)")
+    add("--unit-price", dest="unit_prices", type=price, action="append", metavar="CLASS=PRICE", help="repeatable")
+    add("--application-key", metavar="KEY", help="in servers' metadata (default: application)")
+    add("--business-unit-key", metavar="KEY", help="in servers' metadata (default: business_unit)")
+
+
+# argparse turns a ValueError from these into "invalid hours value" and "invalid price value".
+def hours(text: str) -> tuple[int, int]:
+    morning, evening = text.split("-")
+    return int(morning), int(evening)
+
+
+def price(text: str) -> tuple[str, float]:
+    name, value = text.split("=")
+    return name, float(value)
+
+
+def run(options: Namespace) -> int:
+    from scheduler.studies.utilisation.options import ReportOptions
+
+    given = {key: value for key, value in vars(options).items() if key in ReportOptions.__dataclass_fields__}
+    given["unit_prices"] = dict(given.get("unit_prices", ()))
+    report = arguments.twin(options).report(**given)
+    if options.format == "table":
+        from scheduler.report.utilisation.terminal import show_report
+
+        output.write_page(partial(show_report, by=options.by), report)
+    elif options.format == "json":
+        from scheduler.report.data import as_json
+
+        output.write(as_json(report))
+    elif options.format == "csv":
+        from scheduler.report.utilisation.rows import report_csv
+
+        output.write(report_csv(report, options.by))
+    elif options.format == "html":
+        from scheduler.report.utilisation.html import report_html
+
+        output.write(report_html(report))
+    else:
+        from scheduler.report.utilisation.metrics import report_metrics
+
+        output.write(report_metrics(report))
+    return 0

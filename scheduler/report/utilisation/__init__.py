@@ -1,0 +1,1 @@
+"""The answer of `report` for a terminal, a spreadsheet, Prometheus and a browser."""

@@ -1,0 +1,75 @@
+"""The report as gauges for the node exporter's text-file collector."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from msgspec.structs import asdict
+
+from scheduler.report.prometheus import Gauge, exposition
+from scheduler.studies.utilisation.results import Report, Resource
+
+Labels = dict[str, str]
+Figure = TypeVar("Figure")
+
+# By the key of the JSON. Amounts are in Placement's units.
+OF_CLOUD = {
+    "costed_allocation_rate": "The classes' allocation rates, weighted by cost.",
+    "costed_utilisation": "The classes' utilisations, weighted by cost.",
+    "costed_stranded": "The classes' stranded shares, weighted by cost.",
+    "costed_inventory_rate": "The classes' inventory rates, weighted by cost.",
+    "imbalance": "The highest utilisation of a class less the lowest.",
+    "mean_host_imbalance": "The mean imbalance of the hosts that run servers.",
+    "effective_machine_utilisation": "Throughputs relative to running alone, summed, for each host.",
+    "servers_covered": "Servers that have usage data.",
+}
+OF_RESOURCES = {
+    "allocatable": "Total x ratio.",
+    "allocated": "What servers hold.",
+    "free": "What Placement would still give out on working hosts.",
+    "servers_covered": "Servers that have usage data for the class.",
+    "allocation_rate": "Allocated, over total x ratio.",
+    "utilisation": "Really used, over total.",
+    "stranded": "Free where another class has run out, over total x ratio.",
+    "inventory_rate": "1 - needed over total.",
+}
+OF_GROUPS = {
+    "allocated": "What the group's servers hold.",
+    "used": "What the group's servers really use.",
+    "utilisation": "Used over allocated, of the servers that have usage data.",
+    "headroom": "Allocated but not needed.",
+    "servers_covered": "The group's servers that have usage data.",
+}
+OF_HOSTS = ("allocation_rate", "utilisation", "stranded")
+
+
+def report_metrics(report: Report) -> str:
+    return exposition(_gauges(report))
+
+
+def _gauges(report: Report) -> Iterator[Gauge]:
+    groups = [({"by": by, "name": name}, group) for by, each in report.groups.items() for name, group in each.items()]
+    owners: dict[str, list[tuple[Labels, dict[str, Resource]]]] = {
+        "resource": [({}, report.resources)],
+        "pool": [(labels, group.resources) for labels, group in groups],
+    }
+    for key, meaning in OF_CLOUD.items():
+        yield Gauge(f"dryfit_{key}", meaning, [({}, getattr(report, key))])
+    for kind, owned in owners.items():
+        resources = _by_class(owned)
+        for key, meaning in OF_RESOURCES.items():
+            yield Gauge(f"dryfit_{kind}_{key}", meaning, [(labels, getattr(each, key)) for labels, each in resources])
+        parts = [
+            ({**labels, "part": part}, share)
+            for labels, each in resources
+            for part, share in asdict(each.inventory).items()
+        ]
+        yield Gauge(f"dryfit_{kind}_inventory", "The parts of the inventory rate.", parts)
+    for key, meaning in OF_GROUPS.items():
+        yield Gauge(f"dryfit_group_{key}", meaning, _by_class((labels, getattr(each, key)) for labels, each in groups))
+    for key in OF_HOSTS:
+        figures = (({"host": name}, getattr(host, key)) for name, host in report.hosts.items())
+        yield Gauge(f"dryfit_host_{key}", OF_RESOURCES[key], _by_class(figures))
+
+
+def _by_class(owners: Iterable[tuple[Labels, Mapping[str, Figure]]]) -> list[tuple[Labels, Figure]]:
+    return [({**labels, "resource_class": name}, each) for labels, figures in owners for name, each in figures.items()]

@@ -1,0 +1,33 @@
+"""What servers really used over time, from CSV files and saved Prometheus range queries."""
+
+import os
+from collections.abc import Iterable
+from datetime import tzinfo
+from pathlib import Path
+
+from scheduler.errors import BadInput
+from scheduler.model.catalog import Catalog
+from scheduler.model.server import Server
+from scheduler.sources.usage.range_query import read_range_query
+from scheduler.sources.usage.samples import QUANTITIES, Samples
+from scheduler.sources.usage.table import read_table
+
+
+def read_usage(files: Iterable[str | os.PathLike[str]], servers: Catalog[Server], zone: tzinfo) -> Samples:
+    """Each is `FILE`, or `QUANTITY=FILE` for a range query whose series have no name. `zone` is for local times."""
+    samples = Samples(servers)
+    for file in files:
+        text = os.fspath(file)
+        prefix, _, rest = text.partition("=")
+        quantity, path = (prefix, Path(rest)) if rest and prefix in QUANTITIES else (None, Path(text))
+        if path.suffix.lower() == ".json":
+            readings = read_range_query(path, quantity, servers)
+        elif quantity:
+            raise BadInput(f"{quantity}= is for a range query; a CSV names its quantities in its header", str(path))
+        else:
+            readings = read_table(path, zone)
+        try:
+            samples.add(readings)
+        except BadInput as error:
+            raise error.at(str(path)) from None
+    return samples

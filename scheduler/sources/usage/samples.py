@@ -1,0 +1,85 @@
+"""Usage samples, matched to the servers of a cloud."""
+
+from array import array
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.errors import BadInput
+from scheduler.model.catalog import Catalog
+from scheduler.model.server import MAX_MEASURE, Server, Usage
+
+# What a file may measure: the key of `Usage` that it is, and the factor that gives that key's unit.
+QUANTITIES = {name: (name, 1.0) for name in Usage.__struct_fields__} | {
+    "memory_bytes": ("memory_mb", 2.0**-20),
+    "disk_bytes": ("disk_gb", 2.0**-30),
+}
+LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
+
+
+class Series(NamedTuple):
+    """In order of time. A sample without a time has NaN for one."""
+
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
+
+
+class Readings(defaultdict[tuple[str, str], "array[float]"]):
+    """One file's times and values in turn, by the server as the file names it and the quantity."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda: array("d"))
+
+
+class Samples:
+    def __init__(self, servers: Catalog[Server]) -> None:
+        self._servers = servers
+        self.series: dict[str, dict[Server, Series]] = {key: {} for key in Usage.__struct_fields__}
+        self.strangers: dict[str, None] = {}  # servers that the cloud lacks, such as those deleted since
+
+    def add(self, readings: Readings) -> None:
+        if not readings:
+            raise BadInput("there are no samples in it")
+        servers = {name: self._servers.get(name) for name, _ in readings}
+        if not any(servers.values()):
+            raise BadInput(f"none of its servers, such as {next(iter(servers))!r}, is a name or an id in the cloud")
+        for (name, quantity), pairs in readings.items():
+            if (server := servers[name]) is None:
+                self.strangers[name] = None
+                continue
+            key, factor = QUANTITIES[quantity]
+            times, values = np.array(pairs[::2]), np.array(pairs[1::2]) * factor
+            if earlier := self.series[key].get(server):
+                times, values = np.append(earlier.times, times), np.append(earlier.values, values)
+            self.series[key][server] = _in_order(times, values, f"{key} of {name!r}")
+
+
+def _in_order(times: NDArray[np.float64], values: NDArray[np.float64], what: str) -> Series:
+    """Exports that overlap repeat a sample, which then counts once."""
+    order = times.argsort(kind="stable")
+    times, values = times[order], values[order]
+    repeats = np.flatnonzero(times[1:] == times[:-1])
+    if not repeats.size:
+        return Series(times, values)
+    for at in repeats[values[repeats] != values[repeats + 1]]:
+        moment = datetime.fromtimestamp(times[at], UTC).isoformat()
+        raise BadInput(f"{what} is both {values[at]:g} and {values[at + 1]:g} at {moment}; sum a server's parts first")
+    return Series(np.delete(times, repeats), np.delete(values, repeats))
+
+
+def measure(text: str, quantity: str) -> float | None:
+    """None for a sample that is missing."""
+    try:
+        value = float(text)
+    except ValueError:
+        if not text.strip():
+            return None
+        raise BadInput(f"{quantity} is {text[:40]!r}; expected a plain number, such as 1024.5") from None
+    if 0 <= value <= MAX_MEASURE:
+        return value
+    if np.isnan(value):
+        return None
+    raise BadInput(f"{quantity} is {text[:40]!r}; expected a finite number, 0 or more")

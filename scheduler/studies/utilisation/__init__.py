@@ -1,0 +1,1 @@
+"""How well a cloud is used: the study behind `dryfit report`."""

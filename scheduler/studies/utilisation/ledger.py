@@ -1,0 +1,113 @@
+"""Supply set against demand: the figures of any set of hosts, and of each one."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.studies.utilisation.demand import Demand
+from scheduler.studies.utilisation.results import Figures, HostUse, Inventory, Resource
+from scheduler.studies.utilisation.stranding import stranded
+from scheduler.studies.utilisation.supply import Rows, Supply, Table
+
+
+class Ledger:
+    def __init__(self, scheduler: Scheduler, supply: Supply, demand: Demand, project: str) -> None:
+        self._supply, self._demand = supply, demand
+        self._used, self._needed, self._holders, self._covered = map(
+            demand.by_owner,
+            (demand.used, demand.needed, np.sign(demand.allocated), demand.covered.astype(float)),
+        )
+        # An empty host uses nothing, but that is worth saying only beside hosts that were measured.
+        self._is_known = (self._covered > 0) | ((self._holders == 0) & demand.covered.any(0))
+        broken = supply.broken[:, None]
+        is_stranded = stranded(scheduler, supply, project)
+        self._stranded = supply.free * is_stranded
+
+        # The inventory is hardware, so no ratio applies to it.
+        unneeded = np.maximum(supply.total - self._needed, 0)
+        reserved = np.minimum(supply.reserved, unneeded)
+        idle = np.clip(supply.allocated - self._needed, 0, unneeded - reserved)
+        spare = unneeded - reserved - idle
+        working = np.array([spare * ~is_stranded, idle, spare * is_stranded, 0 * spare, reserved])
+        self._inventory = working * ~broken  # in the order of `Inventory`
+        self._inventory[Inventory.__struct_fields__.index("broken")] = unneeded * broken
+
+    def resources(self, hosts: Rows) -> dict[str, Resource]:
+        supply, rows = self._supply, self._supply.with_shared(hosts)
+        return {name: self._resource(rows, at) for name, at in supply.column_of.items() if supply.total[rows, at].any()}
+
+    def _resource(self, rows: Rows, column: int) -> Resource:
+        def summed(table: Table) -> float:
+            return float(table[rows, column].sum())
+
+        total, allocatable = summed(self._supply.total), summed(self._supply.allocatable)
+        allocated, needed = summed(self._supply.allocated), summed(self._needed)
+        is_known = summed(self._covered) > 0 or self._is_known[rows, column].all()
+        used = summed(self._used) if is_known else None
+        # What servers need beyond their own host comes out of the other hosts' inventory, the easiest part first.
+        parts, surplus = self._inventory[:, rows, column].sum(1), max(total - needed, 0)
+        parts = np.clip(parts.cumsum() - (parts.sum() - surplus), 0, parts)
+        return Resource(
+            total=total,
+            allocatable=allocatable,
+            allocated=allocated,
+            free=summed(self._supply.free),
+            used=used,
+            needed=needed,
+            servers=round(summed(self._holders)),
+            servers_covered=round(summed(self._covered)),
+            allocation_rate=share(allocated, allocatable),
+            utilisation=share(used, total),
+            stranded=share(summed(self._stranded), allocatable),
+            inventory_rate=surplus / total,
+            inventory=Inventory(*(parts / total).tolist()),
+        )
+
+    def hosts(self, hosts: Rows, zone_of: Mapping[int, str]) -> dict[str, HostUse]:
+        supply, demand = self._supply, self._demand
+
+        def shares(part: Table, whole: Table) -> list[Figures]:
+            rows = zip(part.tolist(), whole.tolist(), supply.total.tolist(), strict=True)
+            return [
+                {
+                    name: None if math.isnan(some) else share(some, most)
+                    for name, some, most, total in zip(supply.classes, *row, strict=True)
+                    if total
+                }
+                for row in rows
+            ]
+
+        def per_host(weights: Table) -> list[float]:
+            sums: list[float] = np.bincount(demand.host, weights, len(supply.hosts)).tolist()
+            return sums
+
+        allocated, lost = shares(supply.allocated, supply.allocatable), shares(self._stranded, supply.allocatable)
+        used = shares(np.where(self._is_known, self._used, np.nan), supply.total)
+        covered, rated = per_host(demand.covered.any(1)), per_host(~np.isnan(demand.relative_throughput))
+        work = per_host(np.nan_to_num(demand.relative_throughput))
+        return {
+            supply.hosts[at].name: HostUse(
+                zone=zone_of[at],
+                broken=bool(supply.broken[at]),
+                servers=len(supply.hosts[at].servers),
+                servers_covered=int(covered[at]),
+                allocation_rate=allocated[at],
+                utilisation=used[at],
+                stranded=lost[at],
+                imbalance=imbalance(used[at].values()),
+                effective_machine_utilisation=work[at] if rated[at] else None,
+            )
+            for at in hosts.tolist()
+        }
+
+
+def share(part: float | None, whole: float) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def imbalance(utilisations: Iterable[float | None]) -> float | None:
+    """From the least used class to the most used."""
+    known = [each for each in utilisations if each is not None]
+    return max(known) - min(known) if len(known) > 1 else None

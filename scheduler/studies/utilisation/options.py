@@ -1,0 +1,50 @@
+"""What a report may be asked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from os import PathLike
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from scheduler.errors import BadInput
+from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
+from scheduler.model.server import MAX_MEASURE
+
+# Only their proportions matter: a CPU costs as much as 8 GB of memory, or 400 GB of disk.
+DEFAULT_PRICES = {VCPU: 1.0, PCPU: 1.0, MEMORY_MB: 1 / 8192, DISK_GB: 1 / 400}
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    usage: str | PathLike[str] | Sequence[str | PathLike[str]] = ()
+    availability_zone: str | None = None
+    aggregate: str | None = None
+    project: str | None = None
+    unit_prices: Mapping[str, float] = field(default_factory=dict)
+    percentile: float = 95
+    steady_percentile: float = 50
+    day: tuple[int, int] = (8, 20)
+    timezone: str | None = None
+    application_key: str = "application"
+    business_unit_key: str = "business_unit"
+
+    def __post_init__(self) -> None:
+        for name in ("percentile", "steady_percentile"):
+            if not 0 <= getattr(self, name) <= 100:
+                raise BadInput("must be from 0 to 100", name.replace("_", " "))
+        for name, price in self.unit_prices.items():
+            if not 0 <= price <= MAX_MEASURE:
+                raise BadInput("must be a finite number, 0 or more", f"the unit price of {name}")
+        if not all(0 <= hour <= 24 for hour in self.day) or self.day[0] % 24 == self.day[1] % 24:
+            raise BadInput("must be two different hours from 0 to 24, such as 8-20", "day")
+
+    @property
+    def usage_files(self) -> Sequence[str | PathLike[str]]:
+        return [self.usage] if isinstance(self.usage, str | PathLike) else self.usage
+
+    @property
+    def clock(self) -> tzinfo:
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else UTC
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise BadInput(f"unknown time zone {self.timezone!r}; expected a name such as Europe/Berlin") from None

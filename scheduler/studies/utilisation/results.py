@@ -1,0 +1,129 @@
+"""The answer of `report`. Shares are fractions, and a figure that lacks its data is None."""
+
+from msgspec import Struct
+
+from scheduler.studies.capacity.results import Room
+
+Amounts = dict[str, float]  # by resource class
+Figures = dict[str, float | None]
+
+
+class Inventory(Struct):
+    """The parts of the inventory rate, each a share of the total."""
+
+    unallocated: float
+    idle: float
+    stranded: float
+    broken: float
+    reserved: float
+
+
+class Resource(Struct):
+    """One resource class on some hosts."""
+
+    total: float
+    allocatable: float  # total x ratio
+    allocated: float
+    free: float  # what Placement would still give out on working hosts
+    used: float | None
+    needed: float
+    servers: int
+    servers_covered: int
+    allocation_rate: float | None
+    utilisation: float | None
+    stranded: float | None
+    inventory_rate: float
+    inventory: Inventory
+
+
+class Profile(Struct):
+    """The summed use of some servers over time."""
+
+    mean: float
+    peak: float
+    day: float | None
+    night: float | None
+    steady: float
+    rentable: float
+    servers_covered: int
+
+
+class Oversized(Struct):
+    server: str
+    id: str | None
+    flavor: str
+    allocated: Amounts
+    needed: Amounts
+
+
+class Work(Struct):
+    """What the servers that carry a throughput get done."""
+
+    throughput: float
+    per_allocation: Amounts
+    servers_covered: int
+
+
+class Group(Struct, omit_defaults=True):
+    """The servers of a project, business unit, application, zone or aggregate."""
+
+    servers: int
+    servers_covered: dict[str, int]
+    allocated: Amounts
+    used: Figures
+    utilisation: Figures
+    headroom: Figures
+    oversized: list[Oversized]
+    profile: dict[str, Profile] | None
+    work: Work | None
+    resources: dict[str, Resource] = {}  # of the hosts of a zone or an aggregate
+
+
+class HostUse(Struct):
+    zone: str
+    broken: bool
+    servers: int
+    servers_covered: int
+    allocation_rate: Figures
+    utilisation: Figures
+    stranded: Figures
+    imbalance: float | None
+    effective_machine_utilisation: float | None
+
+
+class Report(Struct):
+    limited_to: dict[str, str]
+    server_count: int
+    servers_covered: int
+    resources: dict[str, Resource]
+    unit_prices: Amounts
+    costed_allocation_rate: float | None
+    costed_utilisation: float | None
+    costed_stranded: float | None
+    costed_inventory_rate: float | None
+    imbalance: float | None
+    mean_host_imbalance: float | None
+    effective_machine_utilisation: float | None
+    servers_with_throughput_alone: int
+    work: Work | None
+    profile: dict[str, Profile] | None
+    oversized: list[Oversized]
+    capacity: list[Room]
+    projects: dict[str, Group]
+    business_units: dict[str, Group]
+    applications: dict[str, Group]
+    zones: dict[str, Group]
+    aggregates: dict[str, Group]
+    hosts: dict[str, HostUse]
+    notes: list[str]
+
+    @property
+    def groups(self) -> dict[str, dict[str, Group]]:
+        """By the word that `--by` takes."""
+        return {
+            "project": self.projects,
+            "business-unit": self.business_units,
+            "application": self.applications,
+            "zone": self.zones,
+            "aggregate": self.aggregates,
+        }

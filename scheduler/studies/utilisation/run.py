@@ -1,0 +1,154 @@
+"""Putting the report together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, did_you_mean
+from scheduler.model.cloud import Cloud
+from scheduler.model.names import is_standard_class
+from scheduler.model.request import DEFAULT_PROJECT
+from scheduler.model.server import Server
+from scheduler.sources.usage import read_usage
+from scheduler.sources.usage.samples import Samples
+from scheduler.studies.capacity import flavors_that_fit
+from scheduler.studies.trial import host_groups
+from scheduler.studies.utilisation.demand import Demand
+from scheduler.studies.utilisation.groups import Grouper
+from scheduler.studies.utilisation.ledger import Ledger, imbalance, share
+from scheduler.studies.utilisation.options import DEFAULT_PRICES, ReportOptions
+from scheduler.studies.utilisation.profiles import timelines
+from scheduler.studies.utilisation.results import Amounts, Group, Report, Resource
+from scheduler.studies.utilisation.supply import Rows, Supply
+
+
+def report(scheduler: Scheduler, options: ReportOptions) -> Report:
+    cloud, supply = scheduler.cloud, Supply(scheduler.cloud)
+    samples = read_usage(options.usage_files, cloud.servers, options.clock)
+    demand = Demand(cloud, supply, samples, options.percentile)
+    zones, aggregates = _hosts_by(cloud, "zone"), _hosts_by(cloud, "aggregate")
+    hosts = np.arange(len(cloud.hosts))
+    hosts = _limit(hosts, "zone", options.availability_zone, zones)
+    hosts = _limit(hosts, "aggregate", options.aggregate, aggregates)
+    on_hosts = np.flatnonzero(np.isin(demand.host, hosts))
+    servers = _limit(on_hosts, "project", options.project, _projects(demand) if options.project else {})
+
+    project = options.project or DEFAULT_PROJECT
+    ledger = Ledger(scheduler, supply, demand, project)
+    resources, prices = ledger.resources(hosts), _prices(options, supply)
+    host_uses = ledger.hosts(hosts, {at: zone for zone, members in zones.items() for at in members})
+    grouper = Grouper(supply.classes, demand, timelines(supply.classes, demand, samples, options), prices)
+    everyone = grouper.group(servers)
+
+    def of_hosts(sets: Mapping[str, list[int]]) -> dict[str, Group]:
+        within = {name: np.array(members, np.intp)[np.isin(members, hosts)] for name, members in sets.items()}
+        host_of = demand.host[servers]
+        return {
+            name: replace(grouper.group(servers[np.isin(host_of, members)]), resources=ledger.resources(members))
+            for name, members in within.items()
+            if members.size
+        }
+
+    imbalances = [host.imbalance for host in host_uses.values() if host.servers and host.imbalance is not None]
+    relative = demand.relative_throughput[on_hosts]
+    rated = relative[~np.isnan(relative)]
+    limits = {"zone": options.availability_zone, "aggregate": options.aggregate, "project": options.project}
+    return Report(
+        limited_to={kind: name for kind, name in limits.items() if name},
+        server_count=len(on_hosts),
+        servers_covered=int(demand.covered[on_hosts].any(1).sum()),
+        resources=resources,
+        unit_prices=prices,
+        costed_allocation_rate=_costed(resources, prices, lambda each: each.allocation_rate),
+        costed_utilisation=_costed(resources, prices, lambda each: each.utilisation),
+        costed_stranded=_costed(resources, prices, lambda each: each.stranded),
+        costed_inventory_rate=_costed(resources, prices, lambda each: each.inventory_rate),
+        imbalance=imbalance(each.utilisation for each in resources.values()),
+        mean_host_imbalance=share(sum(imbalances), len(imbalances)),
+        effective_machine_utilisation=float(rated.sum()) / len(hosts) if rated.size else None,
+        servers_with_throughput_alone=len(rated),
+        work=everyone.work,
+        profile=everyone.profile,
+        oversized=everyone.oversized,
+        capacity=flavors_that_fit(scheduler, project, options.availability_zone, options.aggregate),
+        projects=grouper.by(servers, lambda server: server.request.project),
+        business_units=grouper.by(servers, _tag(options.business_unit_key)),
+        applications=grouper.by(servers, _tag(options.application_key)),
+        zones=of_hosts(zones),
+        aggregates=of_hosts(aggregates),
+        hosts=host_uses,
+        notes=_notes(options, samples, resources, prices),
+    )
+
+
+def _hosts_by(cloud: Cloud, by: str) -> dict[str, list[int]]:
+    return {name: [host.index for host in hosts] for name, hosts in host_groups(cloud, by).items()}
+
+
+def _projects(demand: Demand) -> dict[str, list[int]]:
+    projects = defaultdict(list)
+    for row, server in enumerate(demand.servers):
+        projects[server.request.project].append(row)
+    return projects
+
+
+def _limit(rows: Rows, kind: str, name: str | None, members: Mapping[str, list[int]]) -> Rows:
+    if not name:
+        return rows
+    if name not in members:
+        raise BadInput(f"the cloud has no {kind} {name!r}{did_you_mean(name, members)}")
+    return rows[np.isin(rows, members[name])]
+
+
+def _tag(key: str) -> Callable[[Server], str | None]:
+    return lambda server: server.metadata.get(key) if server.metadata else None
+
+
+def _prices(options: ReportOptions, supply: Supply) -> Amounts:
+    for name in options.unit_prices:
+        if name not in supply.classes and not is_standard_class(name):
+            raise BadInput(f"the cloud has no resource class {name!r}{did_you_mean(name, supply.classes)}")
+    prices = options.unit_prices or DEFAULT_PRICES
+    return {name: prices[name] for name in supply.classes if name in prices}
+
+
+def _costed(
+    resources: Mapping[str, Resource], prices: Amounts, figure: Callable[[Resource], float | None]
+) -> float | None:
+    """The mean over the classes that have both the figure and a price, each weighted by what its total costs."""
+    pairs = [
+        (value, each.total * prices.get(name, 0))
+        for name, each in resources.items()
+        if (value := figure(each)) is not None
+    ]
+    return share(sum(value * cost for value, cost in pairs), sum(cost for _, cost in pairs))
+
+
+def _notes(options: ReportOptions, samples: Samples, resources: Mapping[str, Resource], prices: Amounts) -> list[str]:
+    notes = []
+    measured = {name: each for name, each in resources.items() if each.used is not None}
+    if not measured:
+        notes.append("No usage data, so each server is taken to need its whole flavor. Give --usage to see real use.")
+    partial = [
+        f"{each.servers_covered:,} of {each.servers:,} servers for {name}"
+        for name, each in measured.items()
+        if each.servers_covered < each.servers
+    ]
+    if partial:
+        notes.append(f"Usage covers {', '.join(partial)}, so the hosts' real use is higher than shown.")
+    if measured and (unmeasured := [name for name in resources if name in prices and name not in measured]):
+        notes.append(f"The costed utilisation leaves out {', '.join(unmeasured)}, for which there is no usage data.")
+    if strangers := list(samples.strangers):
+        notes.append(
+            f"Samples of servers that the cloud lacks are left out: {len(strangers):,}, such as {strangers[0]!r}."
+        )
+    if not options.unit_prices:
+        notes.append("Costs take one CPU to equal 8 GB of memory or 400 GB of disk. Give your own with --unit-price.")
+    if unpriced := [name for name in resources if name not in prices]:
+        notes.append(f"Costed figures leave out {', '.join(unpriced)}, for which there is no unit price.")
+    if options.project:
+        notes.append(f"Figures of hosts count every project's servers; those of servers only {options.project}'s.")
+    return notes
