@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from scheduler import Twin
-from scheduler.conf.options import OPTIONS
+from scheduler.conf.options import NOVA_OPTIONS
 from scheduler.model.releases import NEWEST, find_release
 
 REFEREE = Path(__file__).parent / "referee"
@@ -80,6 +80,6 @@ def test_fresh_case_and_its_weights(nova_python, tmp_path, family):
 
 def test_options_have_novas_types_and_defaults(nova_python):
     novas = output_of(nova_python, REFEREE / "options.py")
-    for group, opts in OPTIONS.items():
-        for opt in (opt for opt in opts if group != "dryfit" and find_release(NEWEST).reads(group, opt.dest)):
+    for group, opts in NOVA_OPTIONS.items():
+        for opt in (opt for opt in opts if find_release(NEWEST).reads(group, opt.dest)):
             assert [type(opt).__name__, opt.default, getattr(opt.type, "min", None)] == novas[group][opt.dest], opt.dest

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
+from scheduler.conf.options import NOVA_OPTIONS, WITHOUT_EFFECT
 from scheduler.errors import BadInput
 from scheduler.model.releases import DIFFERENCES, NEWEST, RELEASES, find_release, removed_in
 
@@ -59,7 +59,7 @@ def test_removed_in():
 
 def test_rows_are_unique_and_name_our_options():
     assert len({(row.kind, row.name) for row in DIFFERENCES}) == len(DIFFERENCES)
-    ours = {f"{group}.{opt.dest}" for group, opts in OPTIONS.items() for opt in opts}
+    ours = {f"{group}.{opt.dest}" for group, opts in NOVA_OPTIONS.items() for opt in opts}
     assert names("option") | names("default") <= ours
 
 
@@ -88,14 +88,14 @@ def test_plugins_are_novas(nova, release, kind):
 
 
 def test_options_and_defaults_are_novas(nova, release):
-    for group in OPTIONS.keys() - {"dryfit"}:
+    for group in NOVA_OPTIONS:
         novas = nova["defaults"][group]
         ours = {
             opt.dest: release.defaults().get((group, opt.dest), opt.default)
-            for opt in OPTIONS[group]
+            for opt in NOVA_OPTIONS[group]
             if release.reads(group, opt.dest)
         }
-        assert ours == {opt.dest: novas[opt.dest] for opt in OPTIONS[group] if opt.dest in novas}
+        assert ours == {opt.dest: novas[opt.dest] for opt in NOVA_OPTIONS[group] if opt.dest in novas}
         if group in WITHOUT_EFFECT:
             assert novas.keys() == {*ours, *WITHOUT_EFFECT[group]}
 

@@ -30,7 +30,7 @@ def _multiplier(prefix: str, default: float, effect: str, minimum: float | None 
     )
 
 
-OPTIONS: dict[str, list[cfg.Opt]] = {
+NOVA_OPTIONS: dict[str, list[cfg.Opt]] = {
     "DEFAULT": [
         *_ratios("cpu", "shared CPUs", 4.0),
         *_ratios("ram", "memory", 1.0),
@@ -41,14 +41,6 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.StrOpt("default_availability_zone", default="nova", help="The zone of hosts that no aggregate gives one."),
         cfg.StrOpt("default_schedule_zone", help="The zone of requests that name none."),
         _switch("allow_resize_to_same_host", "A server that a stack resizes may stay on its host."),
-        cfg.IntOpt(
-            "max_resources_per_stack",
-            default=1000,
-            min=-1,
-            help="Heat: the resources of a stack and of those nested in it. -1 is no limit.",
-        ),
-        cfg.IntOpt("max_nested_stack_depth", default=5, min=0, help="Heat: levels of nested stacks and groups."),
-        cfg.IntOpt("max_template_size", default=524288, min=0, help="Heat: the bytes of one template."),
     ],
     "scheduler": [
         cfg.IntOpt(
@@ -137,6 +129,18 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         _switch("disable_fallback_pcpu_query", "Do not ask Placement for VCPU as well when CPUs are pinned."),
         _switch("disable_group_policy_check_upcall", "Computes do not check a server group's policy again."),
     ],
+}
+_OTHER_OPTIONS: dict[str, list[cfg.Opt]] = {
+    "DEFAULT": [
+        cfg.IntOpt(
+            "max_resources_per_stack",
+            default=1000,
+            min=-1,
+            help="Heat: the resources of a stack and of those nested in it. -1 is no limit.",
+        ),
+        cfg.IntOpt("max_nested_stack_depth", default=5, min=0, help="Heat: levels of nested stacks and groups."),
+        cfg.IntOpt("max_template_size", default=524288, min=0, help="Heat: the bytes of one template."),
+    ],
     "ros": [
         cfg.StrOpt("region", help="What ALIYUN::Region gives. If unset, that value is unknown."),
         cfg.IntOpt("max_resources_per_stack", default=300, min=0, help="Directly in one stack, after Count."),
@@ -154,6 +158,9 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.ListOpt("lint_ignore", default=[], help="Codes of the findings that `dryfit lint` leaves out."),
     ],
+}
+OPTIONS = {
+    group: NOVA_OPTIONS.get(group, []) + _OTHER_OPTIONS.get(group, []) for group in NOVA_OPTIONS | _OTHER_OPTIONS
 }
 
 # Nova's other options in the groups that we check for misspellings. None changes a decision made one at a time.
