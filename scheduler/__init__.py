@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from scheduler.errors import BadInput, CannotTell, DryfitError
 
 if TYPE_CHECKING:
-    from scheduler.api import Decision, Placed, Plan, Twin, lint, list_plugins, plan
+    from scheduler.api import Decision, Placed, Plan, Twin, import_cloud, lint, list_plugins, plan
 
 __all__ = [
     "BadInput",
@@ -20,6 +20,7 @@ __all__ = [
     "Placed",
     "Plan",
     "Twin",
+    "import_cloud",
     "lint",
     "list_plugins",
     "plan",

@@ -14,9 +14,9 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
-from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
+from scheduler.model.results import Deleted, HostLoad, Imported, Placed, Plan, StackDetail, StackList
 from scheduler.planning import Planning
-from scheduler.plans import File, PlanFile, PlanOptions, is_plan_or_environment
+from scheduler.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
 from scheduler.sources.cloud_file import open_cloud, save_cloud
 from scheduler.sources.request_list import RequestOptions, entry_of
 from scheduler.studies.stacks import describe_stack, list_stacks
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from scheduler.studies.utilisation.results import Report
     from scheduler.studies.why.explanation import Explanation
 
-__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "lint", "list_plugins", "plan"]
+__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "import_cloud", "lint", "list_plugins", "plan"]
 
 
 class Twin(Planning):
@@ -164,6 +164,25 @@ def lint(
     from scheduler.studies.lint import run
 
     return run.lint(Path(cloud) if cloud else None, _config(config, release, lenient=True), to_release, list(ignore))
+
+
+def import_cloud(
+    save: File,
+    os_cloud: str | None = None,
+    *,
+    region: str | None = None,
+    compute_nodes: File | None = None,
+    anonymise: bool = False,
+    release: str | int | None = None,
+    progress: Progress | None = None,
+) -> Imported:
+    """Write the cloud file of a live cloud: an entry of clouds.yaml, or without one that of the OS_* variables."""
+    from scheduler.snapshot.take import take_snapshot
+
+    target, export = Path(save), Path(compute_nodes) if compute_nodes else None
+    if is_plan_or_environment(target) or (export and os.path.realpath(export) == os.path.realpath(target)):
+        raise BadInput("saving would overwrite an input that is not a cloud file", str(save))
+    return take_snapshot(target, os_cloud, region, export, anonymise, release, progress or (lambda *_: None))
 
 
 def list_plugins(config: File | Iterable[File] = (), *, release: str | int | None = None) -> "Listing":

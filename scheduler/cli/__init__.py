@@ -7,10 +7,25 @@ import os
 import sys
 from collections.abc import Sequence
 
-from scheduler.cli import capacity, cluster, drain, lint, match, place, plan, plugins, size, stack, why
+from scheduler.cli import (
+    capacity,
+    cluster,
+    drain,
+    init,
+    lint,
+    match,
+    place,
+    plan,
+    plugins,
+    report,
+    size,
+    snapshot,
+    stack,
+    why,
+)
 from scheduler.errors import BadInput, DryfitError, printable
 
-COMMANDS = (place, plan, stack, cluster, why, lint, capacity, drain, size, match, plugins)
+COMMANDS = (init, snapshot, place, plan, stack, cluster, why, lint, capacity, drain, size, report, match, plugins)
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 

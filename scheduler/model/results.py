@@ -122,3 +122,11 @@ class StackDetail(Struct):
 class Deleted(Struct):
     stack: str
     changes: list[Change]  # in the order of deletion
+
+
+class Imported(Struct):
+    path: str
+    release: int
+    counts: dict[str, int]  # by section of the cloud file
+    notes: list[str]
+    renamed: dict[str, str]  # what anonymising replaced, and with what

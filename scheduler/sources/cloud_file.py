@@ -167,8 +167,12 @@ def describe(cloud: Cloud) -> CloudFile:
 
 
 def save_cloud(cloud: Cloud, path: Path) -> None:
+    write_cloud_file(describe(cloud), path)
+
+
+def write_cloud_file(file: CloudFile, path: Path) -> None:
     """Write JSON if the suffix is `.json`, else YAML."""
-    as_json = msgspec.json.encode(describe(cloud))
+    as_json = msgspec.json.encode(file)
     if path.suffix.lower() == ".json":
         write_atomically(path, msgspec.json.format(as_json, indent=1) + b"\n")
         return

@@ -1,0 +1,43 @@
+"""`dryfit import`"""
+
+from argparse import Namespace
+from pathlib import Path
+from types import SimpleNamespace
+
+from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
+
+EXAMPLES = """\
+  dryfit import --os-cloud prod --save cloud.yaml
+  dryfit import --os-cloud prod --compute-nodes nodes.tsv --anonymise --save report.json"""
+
+
+def register(commands: "arguments.Commands") -> None:
+    parser = arguments.add_command(commands, "import", "Snapshot a live cloud into a cloud file", EXAMPLES, run)
+    parser.add_argument("--save", type=Path, required=True, metavar="FILE", help="YAML, or JSON by its suffix")
+    parser.add_argument("--os-cloud", metavar="NAME", help="an entry of clouds.yaml (default: the OS_* variables)")
+    parser.add_argument("--os-region-name", metavar="NAME", help="default: that of the entry or the variables")
+    parser.add_argument(
+        "--compute-nodes", type=Path, metavar="FILE", help="an export of that table; see docs/import.md"
+    )
+    parser.add_argument("--anonymise", "--anonymize", action="store_true", help="replace names, ids and addresses")
+    parser.add_argument("--release", help="of Nova (default: the newest that has the cloud's API)")
+
+
+def run(options: Namespace) -> int:
+    from scheduler import api
+    from scheduler.report.imported import show_imported
+
+    with progress_bar() as progress:
+        imported = api.import_cloud(
+            options.save,
+            options.os_cloud,
+            region=options.os_region_name,
+            compute_nodes=options.compute_nodes,
+            anonymise=options.anonymise,
+            release=options.release,
+            progress=progress,
+        )
+    rows = (SimpleNamespace(section=section, count=count) for section, count in imported.counts.items())
+    output.answer(options.format, imported, show_imported, rows, ["section", "count"])
+    return 0

@@ -1,0 +1,29 @@
+# A cloud to edit into your own. `dryfit import` writes this file from a live one.
+version: 1
+
+hosts:
+  # A range stands for many like hosts. Ratios and reserved amounts come from nova.conf, unless a host has its own.
+  - {name: "cmp-[1-4]", vcpus: 32, memory_mb: 131072, disk_gb: 1000}
+  - {name: "ssd-[1-2]", vcpus: 32, memory_mb: 131072, disk_gb: 800, cpu_allocation_ratio: 1.0}
+
+aggregates:
+  - name: fast-disks
+    hosts: ["ssd-[1-2]"]
+    metadata: {ssd: "true"}
+
+flavors:
+  # Nova's units: ram in MB, disk in GB.
+  - {name: m1.small, vcpus: 1, ram: 2048, disk: 20}
+  - name: db.large
+    vcpus: 16
+    ram: 65536
+    disk: 200
+    # Only hosts in an aggregate with ssd=true may run it.
+    extra_specs: {"aggregate_instance_extra_specs:ssd": "true"}
+
+images:
+  - {name: ubuntu}
+
+# What runs already.
+servers:
+  - {name: billing, host: ssd-1, flavor: db.large}

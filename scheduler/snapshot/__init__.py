@@ -1,0 +1,1 @@
+"""A live cloud, read through its APIs, as a cloud file."""

@@ -1,0 +1,121 @@
+"""Reading from one OpenStack service, with errors that name the call."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from http.client import responses
+from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
+import yaml
+
+from scheduler.errors import BadInput
+
+try:
+    import openstack
+    from openstack.connection import Connection
+except ImportError:
+    raise BadInput("import needs openstacksdk: pip install '.[openstack]'") from None
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+PAGE_SIZE = 1000
+# The SDK does the retrying, and clouds.yaml may say otherwise.
+RETRIES = {"connect_retries": 2, "status_code_retries": 4, "retriable_status_codes": [429, 503]}
+ADVICE = {401: "; the credentials were not accepted", 403: "; import needs a role that may read the whole cloud"}
+
+
+@contextmanager
+def blamed_on(call: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise error.at(call) from None
+    except yaml.YAMLError as error:  # its own text quotes the line, which may hold a password
+        mark = getattr(error, "problem_mark", None)
+        raise BadInput("not valid YAML", f"{mark.name}:{mark.line + 1}" if mark else call) from None
+    except msgspec.MsgspecError as error:
+        cause = f"the answer is incomplete, as when a policy hides a field or a cell is down: {error}"
+        raise BadInput(cause, call) from None
+    except Exception as error:  # the SDK, its plugins and their libraries share no narrower base
+        raise BadInput(re.sub(r"//[^/\s]*@", "//", str(error)) or type(error).__name__, call) from None
+
+
+def connect(os_cloud: str | None, region: str | None) -> Connection:
+    for chatty in ("keystoneauth", "openstack", "urllib3"):  # what they would log ends in our error anyway
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    with blamed_on("--os-cloud" if os_cloud else "no --os-cloud, so the OS_* variables"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        chosen: dict[str, Any] = {"region_name": region} if region else {}
+        connection = openstack.connect(cloud=os_cloud, app_name="dryfit", **chosen)
+    for option, value in RETRIES.items():
+        if connection.config.config.get(option) is None:
+            connection.config.config[option] = value
+    return connection
+
+
+class _Link(msgspec.Struct):
+    rel: str
+    href: str
+
+
+@cache
+def _envelope(key: str, kind: Any) -> Any:
+    links: Any = ("links", list[_Link], msgspec.field(default=[], name=f"{key}_links"))
+    return msgspec.defstruct("Page", [("body", kind, msgspec.field(name=key)), links, ("next", str | None, None)])
+
+
+class Service:
+    """It can only GET."""
+
+    def __init__(self, connection: Connection, kind: str, microversion: str | None = None) -> None:
+        self._kind, self._microversion = kind, microversion
+        with blamed_on(f"finding the {kind} service"):
+            self._proxy = getattr(connection, kind)
+
+    def highest_microversion(self) -> tuple[int, int]:
+        with blamed_on(f"{self._kind} GET /"):
+            found = self._proxy.get_endpoint_data().max_microversion
+            if not found:
+                raise BadInput("the answer names no microversion")
+            return int(found[0]), int(found[1])
+
+    def get(self, path: str, key: str, kind: type[T], query: Query | None = None) -> T:
+        body: T = self._page(path, key, kind, query or {}).body
+        return body
+
+    def listing(
+        self, path: str, kind: type[T], query: Query | None = None, probe: Literal["marker", "offset"] | None = None
+    ) -> Iterator[T]:
+        """Every page. With `probe`, a missing link does not prove the end, and only a page with nothing new does."""
+        key, seen = path.split("/")[1].removeprefix("os-").replace("-", "_"), set[str]()
+        asked = {**(query or {}), "limit": PAGE_SIZE}
+        while True:
+            page = self._page(path, key, list[kind], asked)  # type: ignore[valid-type]
+            link = page.next or next((each.href for each in page.links if each.rel == "next"), None)
+            items = {item.get("id") if isinstance(item, dict) else item.id: item for item in page.body}
+            fresh = [item for item_id, item in items.items() if item_id not in seen]
+            seen.update(map(str, items))
+            yield from fresh
+            if link and not fresh:
+                raise BadInput("the pages go round in a circle", self._call(path, asked))
+            if link:  # only its query: behind a proxy, the rest may name a host that should not get our token
+                asked |= dict(parse_qsl(urlsplit(link).query))
+            elif probe and fresh:
+                asked[probe] = len(seen) if probe == "offset" else str(list(items)[-1])
+            else:
+                return
+
+    def _call(self, path: str, query: Query) -> str:
+        return f"{self._kind} GET {path}?{urlencode(query)}".removesuffix("?")
+
+    def _page(self, path: str, key: str, kind: Any, query: Query) -> Any:
+        with blamed_on(self._call(path, query)):
+            reply = self._proxy.get(path, params=query, microversion=self._microversion)
+            if (status := reply.status_code) != 200:
+                raise BadInput(f"{status} {responses.get(status, '')}{ADVICE.get(status, '')}")
+            return msgspec.json.decode(reply.content, type=_envelope(key, kind))

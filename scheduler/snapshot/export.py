@@ -1,0 +1,168 @@
+"""Reading an export of Nova's `compute_nodes` table: JSON, or what `mysql --batch` or a CSV writer gives."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from scheduler.errors import BadInput
+from scheduler.model.catalog import Amount, Positive
+from scheduler.model.hardware.records import PciId
+
+BATCH_ESCAPES = {"n": "\n", "t": "\t", "0": "\0"}
+TEXT_COLUMNS = ("uuid", "hypervisor_hostname")
+
+
+class Pages(Struct):
+    size_kb: Positive
+    total: Amount
+    used: int = 0
+    reserved: Amount | None = 0
+
+
+class HostCell(Struct):
+    id: int
+    memory: Amount
+    cpuset: set[Amount]
+    pcpuset: set[Amount] = set()
+    pinned_cpus: set[Amount] = set()
+    siblings: list[set[Amount]] = []
+    mempages: list[Pages] = []
+    memory_usage: int = 0
+    cpu_usage: int = 0
+    socket: Amount | None = None
+
+
+class GuestCell(Struct):
+    id: int  # of the host's cell
+    memory: Amount
+    cpuset: set[int] = set()
+    pagesize: int | None = None
+    cpu_policy: str | None = None
+    cpu_thread_policy: str | None = None
+    cpu_pinning_raw: dict[str, int] | None = None
+    cpuset_reserved: set[int] | None = None
+
+
+class HostTopology(Struct):
+    cells: list[HostCell]
+
+
+class GuestTopology(Struct):
+    cells: list[GuestCell]
+
+
+class Guest(Struct):
+    uuid: str
+    numa_topology: GuestTopology | None
+
+
+class Pool(Struct):
+    vendor_id: PciId
+    product_id: PciId
+    count: Amount  # of free devices
+    numa_node: int | None = None
+    tags: dict[str, str | None] = {}
+
+
+class Device(Struct):
+    """One that a server holds."""
+
+    instance_uuid: str
+    vendor_id: PciId
+    product_id: PciId
+    dev_type: str
+    address: str
+    numa_node: int | None = None
+
+
+class Metric(Struct):
+    name: str
+    value: float | None = None
+
+
+class Stats(Struct):
+    failed_builds: Amount = 0
+    io_workload: int = 0
+
+
+class Row(Struct):
+    supported_instances: list[tuple[str, str, str]] | None
+    stats: Stats | None
+    metrics: list[Metric] | None
+    numa_topology: HostTopology | None
+    pci_stats: list[Pool] | None
+    uuid: str | None = None
+    hypervisor_hostname: str | None = None
+    deleted: int | None = 0
+    # From other tables. Without them we know what a host has in use, but not by which server.
+    guests: list[Guest] | msgspec.UnsetType | None = msgspec.UNSET
+    devices: list[Device] | None = None
+
+
+def read_export(path: Path) -> dict[str, Row]:
+    """The rows of nodes that are not deleted, by uuid or failing that by hostname."""
+    rows = {}
+    try:
+        data = path.read_bytes()
+        records = list(_records(data.decode(json.detect_encoding(data))))
+    except OSError as error:
+        raise BadInput(error.strerror or "cannot be read", str(path)) from None
+    except (ValueError, csv.Error, RecursionError) as error:
+        raise BadInput(f"not an export of compute_nodes: {error}", str(path)) from None
+    for number, record in enumerate(records, 1):
+        try:
+            columns = {key: _column(key, value) for key, value in record.items() if key in Row.__struct_fields__}
+            row = msgspec.convert(columns, Row, strict=False)
+            if not (key := row.uuid or row.hypervisor_hostname):
+                raise ValueError("it has neither a uuid nor a hypervisor_hostname")
+        except (ValueError, msgspec.ValidationError, RecursionError) as error:
+            raise BadInput(f"{error}; see the query in docs/import.md", f"{path}: row {number}") from None
+        if not row.deleted:
+            rows[key] = row
+    return rows
+
+
+def _records(text: str) -> Iterator[dict[str, Any]]:
+    if text.lstrip().startswith("["):
+        yield from msgspec.json.decode(text, type=list[dict[str, Any]])
+    elif text.lstrip().startswith("{"):
+        yield from msgspec.json.Decoder(dict[str, Any]).decode_lines(text)
+    elif "\t" in text.partition("\n")[0]:
+        header, *lines = (line.removesuffix("\r").split("\t") for line in text.split("\n") if line.strip())
+        for number, cells in enumerate(lines, 1):
+            if len(cells) != len(header):
+                raise ValueError(f"row {number} has {len(cells)} columns of {len(header)}")
+            if cells != header:  # each cell database's export brings its own
+                plain = (re.sub(r"\\(.)", lambda found: BATCH_ESCAPES.get(found[1], found[1]), each) for each in cells)
+                yield dict(zip(header, plain, strict=True))
+    else:
+        csv.field_size_limit(max(len(text), csv.field_size_limit()))
+        yield from csv.DictReader(io.StringIO(text, newline=""))
+
+
+def _column(name: str, value: Any) -> Any:
+    if value in ("", "NULL"):
+        return None
+    try:
+        return value if name in TEXT_COLUMNS else _unwrapped(json.loads(value) if isinstance(value, str) else value)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{name} is not valid JSON: {error.msg}") from None
+
+
+def _unwrapped(value: Any) -> Any:
+    """Without the envelopes of Nova's versioned objects."""
+    if isinstance(value, list):
+        return list(map(_unwrapped, value))
+    if not isinstance(value, dict):
+        return value
+    fields = value.get("nova_object.data", value)
+    if "objects" in fields:
+        return _unwrapped(fields["objects"])
+    return {key: _column(key, each) if key == "numa_topology" else _unwrapped(each) for key, each in fields.items()}

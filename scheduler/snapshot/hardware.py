@@ -1,0 +1,157 @@
+"""A row of `compute_nodes` as a host's hardware, and as what its servers hold of that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.model.hardware.cpu_sets import spell
+from scheduler.model.hardware.records import SMALL_PAGE_KB, CellClaim, Claim, DeviceClaim, NumaNode, PciPool
+from scheduler.model.host import Host
+from scheduler.model.image_properties import is_true
+from scheduler.snapshot.answers import Provider
+from scheduler.snapshot.export import GuestCell, HostCell, Row
+from scheduler.snapshot.hosts import Node
+
+PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
+
+
+class Filled(NamedTuple):
+    host: Host
+    claims: dict[str, Claim]  # by server
+    rest: Claim | None  # in use, though not by a known claim
+
+
+def fill_in(host: Host, node: Node, row: Row, servers: Collection[str]) -> Filled:
+    cells = row.numa_topology.cells if row.numa_topology else []
+    guests = [each for each in row.guests or () if each.uuid in servers]
+    held: defaultdict[str, list[CellClaim]] = defaultdict(list)
+    rest: list[CellClaim] = []
+    for position, cell in enumerate(cells):
+        ledger = _CellLedger(position, cell)
+        for guest in guests:
+            for part in guest.numa_topology.cells if guest.numa_topology else ():
+                if part.id == cell.id:
+                    held[guest.uuid].append(ledger.take(part))
+        rest += ledger.rest()
+    pools, devices = _pools(row, node, [cell.id for cell in cells], servers)
+    filled = replace(
+        host,
+        supported_instances=tuple(row.supported_instances or ()),
+        failed_builds=row.stats.failed_builds if row.stats else 0,
+        metrics={
+            each.name: round(each.value * 100) if each.name.endswith(".percent") else each.value
+            for each in row.metrics or ()
+            if each.value is not None
+        },
+        numa_nodes=tuple(_numa_node(position, cell) for position, cell in enumerate(cells)),
+        pci_devices=pools,
+        unknown=(),
+    )
+    claims = {
+        server: Claim(tuple(held[server]), tuple(DeviceClaim(*each) for each in devices[server].items()))
+        for server in {*held, *devices}
+    }
+    is_pooled = rest or (servers and row.guests is msgspec.UNSET)
+    return Filled(filled, claims, Claim(tuple(rest)) if is_pooled else None)
+
+
+def _numa_node(position: int, cell: HostCell) -> NumaNode:
+    cpus = cell.cpuset | cell.pcpuset
+    cores = sorted(sorted(core & cpus) for core in cell.siblings if core & cpus)
+    cores += [[cpu] for cpu in sorted(cpus.difference(*cores))]
+    threads, in_order = max(map(len, cores), default=1), sorted(cpus)
+    is_regular = cores == [in_order[at : at + threads] for at in range(0, len(cpus), threads)]
+    return NumaNode(
+        cell.memory,
+        spell(cell.cpuset - cell.pcpuset),
+        spell(cell.pcpuset),
+        threads,
+        {
+            each.size_kb: max(0, each.total - (each.reserved or 0))
+            for each in cell.mempages
+            if _is_huge(each.size_kb, cell)
+        },
+        None if cell.socket == position else cell.socket,
+        () if is_regular else tuple(map(spell, cores)),
+    )
+
+
+def _is_huge(size_kb: int | None, cell: HostCell) -> bool:
+    sizes = sorted(each.size_kb for each in cell.mempages)
+    return size_kb in sizes[1:]
+
+
+class _CellLedger:
+    """What a NUMA node has in use, less what has been put down to a server."""
+
+    def __init__(self, position: int, cell: HostCell) -> None:
+        self._position, self._cell = position, cell
+        self._pinned, self._shared = cell.pinned_cpus & cell.pcpuset, cell.cpu_usage
+        huge = {
+            each.size_kb: each.used * each.size_kb // 1024 for each in cell.mempages if _is_huge(each.size_kb, cell)
+        }
+        self._memory = Counter({SMALL_PAGE_KB: cell.memory_usage - sum(huge.values()), **huge})  # by page size
+
+    def take(self, guest: GuestCell) -> CellClaim:
+        pins = set((guest.cpu_pinning_raw or {}).values())
+        if guest.cpu_thread_policy == "isolate":
+            pins = pins.union(*(core for core in self._cell.siblings if core & pins))
+        pins = (pins | (guest.cpuset_reserved or set())) & self._pinned  # a CPU that two guests pin goes to the first
+        shared = 0 if guest.cpu_policy == "dedicated" else len(guest.cpuset)
+        size = guest.pagesize if guest.pagesize and _is_huge(guest.pagesize, self._cell) else SMALL_PAGE_KB
+        self._pinned -= pins
+        self._shared -= shared
+        self._memory[size] -= guest.memory
+        return CellClaim(self._position, guest.memory, shared, spell(pins), size)
+
+    def rest(self) -> Iterator[CellClaim]:
+        if self._pinned or self._shared > 0:
+            yield CellClaim(self._position, 0, max(0, self._shared), spell(self._pinned))
+        yield from (CellClaim(self._position, mb, page_size=size) for size, mb in (+self._memory).items())
+
+
+def _pools(
+    row: Row, node: Node, cell_ids: list[int], servers: Collection[str]
+) -> tuple[tuple[PciPool, ...], defaultdict[str, Counter[int]]]:
+    """Nova's pools count only free devices, so those that servers hold are put back. Like devices make one pool."""
+
+    def kind(vendor: str, product: str, numa_node: int | None, device_type: str | None, **tags: Any) -> PciPool:
+        position = cell_ids.index(numa_node) if numa_node in cell_ids else numa_node
+        fields = {"vendor_id": vendor, "product_id": product, "numa_node": position, "device_type": device_type}
+        return msgspec.convert({key: value for key, value in (fields | tags).items() if value is not None}, PciPool)
+
+    found: list[tuple[str, PciPool, int, str | None]] = []  # address, kind, count, holder
+    for pool in row.pci_stats or ():
+        if not is_true(pool.tags.get("remote_managed")):  # only a port can ask for those
+            provider = next((each for each in node.children.values() if each.uuid == pool.tags.get("rp_uuid")), None)
+            movable = is_true(text) if (text := pool.tags.get("live_migratable")) else None
+            fields = pool.vendor_id, pool.product_id, pool.numa_node, pool.tags.get("dev_type")
+            made = kind(*fields, live_migratable=movable, **_tags(provider))
+            found.append((pool.tags.get("address") or "", made, pool.count, None))
+    free = {replace(each, live_migratable=None, resource_class=None, traits=()): each for _, each, _, _ in found}
+    for device in row.devices or ():
+        if (holder := device.instance_uuid) in servers:
+            holding = (
+                each for each in node.children.values() if PCI_TRAIT in each.traits and holder in each.allocations
+            )
+            fields = device.vendor_id, device.product_id, device.numa_node, device.dev_type
+            found.append(
+                (device.address, free.get(kind(*fields)) or kind(*fields, **_tags(next(holding, None))), 1, holder)
+            )
+    counts, held = Counter[PciPool](), defaultdict[str, Counter[int]](Counter)
+    for _, each, count, server in sorted(found, key=lambda entry: entry[0]):
+        counts[each] += count
+        if server:
+            held[server][list(counts).index(each)] += 1
+    return tuple(replace(each, count=count) for each, count in counts.items()), held
+
+
+def _tags(provider: Provider | None) -> dict[str, Any]:
+    """Those of `[pci] device_spec` that only Placement keeps."""
+    if not provider:
+        return {}
+    traits = sorted(set(provider.traits) - {PCI_TRAIT, "OWNER_NOVA"})
+    return {"resource_class": min(provider.inventories, default=None), "traits": traits}

@@ -1,0 +1,124 @@
+"""Hypervisors, Placement's providers and aggregates as the cloud file's records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scheduler.model.catalog import Aggregate
+from scheduler.model.cloud import DISABLED_TRAIT, OWN_TRAITS
+from scheduler.model.host import Host
+from scheduler.model.host_ranges import listed
+from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
+from scheduler.model.providers import SHARING_TRAIT, ChildProvider, Inventory, SharedProvider
+from scheduler.snapshot import answers
+from scheduler.snapshot.answers import Answers, Hypervisor, Provider
+
+
+class Node(NamedTuple):
+    name: str
+    hypervisor: Hypervisor
+    root: Provider
+    children: dict[str, Provider]  # by name; all of the tree below the root
+
+
+class Layout:
+    """Which provider belongs to which host."""
+
+    def __init__(self, found: Answers) -> None:
+        self._found = found
+        roots, below = {}, defaultdict(list)
+        for provider in sorted(found.providers, key=lambda each: each.name):
+            if provider.root_provider_uuid in (None, provider.uuid):
+                roots[provider.uuid] = provider
+            else:
+                below[provider.root_provider_uuid].append(provider)
+        # Aggregates and requests name the service's host. Only one with several nodes, as Ironic's, goes by theirs.
+        nodes_of = Counter(each.service.host for each in found.hypervisors)
+        self.nodes: list[Node] = []
+        for each in found.hypervisors:
+            name = each.service.host if nodes_of[each.service.host] == 1 else each.hypervisor_hostname
+            prefix = f"{each.hypervisor_hostname}_"
+            children = {child.name.removeprefix(prefix) or child.name: child for child in below[each.id]}
+            self.nodes.append(Node(name, each, roots.pop(each.id, Provider(each.id, name)), children))
+        self.nodes.sort(key=lambda node: node.name)
+        self.shared = [provider for provider in roots.values() if SHARING_TRAIT in provider.traits]
+        self._hostless = [each.name for each in roots.values() if SHARING_TRAIT not in each.traits]
+
+    def aggregates(self) -> Iterator[Aggregate]:
+        """Nova's, and under their ids those of Placement alone through which a provider is shared."""
+        of_nova = {each.uuid: each for each in sorted(self._found.aggregates, key=lambda each: each.name)}
+        for uuid in dict.fromkeys([*of_nova, *self._found.members]):
+            members = self._found.members[uuid]
+            in_placement = tuple(node.name for node in self.nodes if node.root.uuid in members)
+            if aggregate := of_nova.get(uuid):
+                services = set(aggregate.hosts or ())
+                hosts = tuple(node.name for node in self.nodes if node.hypervisor.service.host in services)
+                metadata = {key: value or "" for key, value in (aggregate.metadata or {}).items()}
+                only = (
+                    tuple(sorted({*one} - {*other})) for one, other in [(hosts, in_placement), (in_placement, hosts)]
+                )
+                yield Aggregate(aggregate.name, hosts, metadata, *only)
+            else:
+                yield Aggregate(uuid, in_placement)
+
+    def shared_providers(self) -> Iterator[SharedProvider]:
+        names = {each.uuid: each.name for each in self._found.aggregates}
+        for provider in self.shared:
+            through = (names.get(uuid, uuid) for uuid, held in self._found.members.items() if provider.uuid in held)
+            yield SharedProvider(provider.name, _resources(provider), tuple(through), _traits(provider, SHARING_TRAIT))
+
+    def notes(self) -> Iterator[str]:
+        if empty := [node.name for node in self.nodes if not node.root.inventories]:
+            yield f"Placement has no inventory for {listed(empty)}, so nothing fits there."
+        if self._hostless:
+            yield f"Left out providers that belong to no host: {listed(self._hostless)}."
+        if odd := [each.name for each in self._found.providers if any(map(_limits_units, each.inventories.values()))]:
+            yield f"min_unit, max_unit and step_size are not simulated, and {listed(odd)} set them."
+
+
+def host_record(node: Node) -> Host:
+    """Placement's side. Nova's counters follow from it and from the servers, and what does not is drift."""
+    hypervisor, others = node.hypervisor, _resources(node.root)
+    # A host must have memory. Where Placement has none, as for bare metal, all of it is reserved.
+    no_memory = answers.Inventory(max(hypervisor.memory_mb, 1), max(hypervisor.memory_mb, 1))
+    cpu, disk = (node.root.inventories.get(name, answers.Inventory(0)) for name in (VCPU, DISK_GB))
+    ram = node.root.inventories.get(MEMORY_MB, no_memory)
+    return Host(
+        node.name,
+        cpu.total,
+        ram.total,
+        disk.total,
+        cpu.allocation_ratio,
+        ram.allocation_ratio,
+        disk.allocation_ratio,
+        cpu.reserved,
+        ram.reserved,
+        disk.reserved * 1024,
+        status="disabled" if hypervisor.status == "disabled" else "enabled",
+        state="up" if hypervisor.state == "up" else "down",
+        hypervisor_type=hypervisor.hypervisor_type,
+        hypervisor_version=hypervisor.hypervisor_version,
+        host_ip=hypervisor.host_ip,
+        cpu_info=hypervisor.cpu_info or {},
+        traits=_traits(node.root, *OWN_TRAITS, *[DISABLED_TRAIT] * (hypervisor.status == "disabled")),
+        resources={PCPU: 0} | {name: each for name, each in others.items() if name not in (VCPU, MEMORY_MB, DISK_GB)},
+        providers=tuple(ChildProvider(name, _resources(each), _traits(each)) for name, each in node.children.items()),
+        unknown=("failed_builds", "metrics", "numa_nodes", "pci_devices", "supported_instances"),
+    )
+
+
+def _resources(provider: Provider) -> dict[str, int | Inventory]:
+    return {
+        name: Inventory(each.total, each.reserved, each.allocation_ratio)
+        if each.reserved or each.allocation_ratio != 1
+        else each.total
+        for name, each in sorted(provider.inventories.items())
+    }
+
+
+def _traits(provider: Provider, *implied: str) -> tuple[str, ...]:
+    return tuple(sorted(set(provider.traits).difference(implied)))
+
+
+def _limits_units(inventory: answers.Inventory) -> bool:
+    return (inventory.min_unit, inventory.step_size) != (1, 1) or inventory.max_unit not in (None, inventory.total)

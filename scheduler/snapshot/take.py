@@ -1,0 +1,137 @@
+"""From the calls to the finished cloud."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.conf.config import Config
+from scheduler.errors import BadInput
+from scheduler.model.cloud import Cloud
+from scheduler.model.drift import Counters, Drift
+from scheduler.model.hardware.records import Claim
+from scheduler.model.host import Host
+from scheduler.model.host_ranges import listed
+from scheduler.model.releases import NEWEST, OLDEST, find_release
+from scheduler.model.results import Imported
+from scheduler.snapshot import catalog
+from scheduler.snapshot.anonymise import Anonymiser
+from scheduler.snapshot.answers import Answers
+from scheduler.snapshot.calls import Progress, gather
+from scheduler.snapshot.export import Row, read_export
+from scheduler.snapshot.hardware import fill_in
+from scheduler.snapshot.hosts import Layout, host_record
+from scheduler.snapshot.usage import Usage, counter_drift
+from scheduler.sources.cloud_file import CloudFile, build_cloud, describe, write_cloud_file
+
+# The highest compute microversion, 2.N, of each release from OLDEST on.
+HIGHEST_MICROVERSIONS = dict(enumerate((90, 90, 93, 95, 95, 96, 96, 100, 100, 103, 104), OLDEST))
+WITH_PINNED_ZONES = (2, 96)
+
+
+def take_snapshot(
+    save: Path,
+    os_cloud: str | None,
+    region: str | None,
+    compute_nodes: Path | None,
+    anonymise: bool,
+    release: str | int | None,
+    progress: Progress,
+) -> Imported:
+    # What can be wrong on this machine is found before the calls.
+    named = None if release is None else find_release(release).number
+    rows = read_export(compute_nodes) if compute_nodes else None
+    found = gather(os_cloud, region, progress)
+    possible = [named] if named else _releases(found.microversion)
+    snapshot = _Snapshot(found, possible[-1])
+    if rows is not None:
+        snapshot.fill_in(rows, str(compute_nodes))
+    file, notes, anonymiser = describe(snapshot.cloud()), list(snapshot.notes()), Anonymiser()
+    if possible[1:]:
+        notes.append(
+            f"Nova {possible[0]} has the same API as {possible[-1]}. If you run that, add --release {possible[0]}."
+        )
+    if anonymise:
+        file = anonymiser.cloud(file)
+    write_cloud_file(file, save)
+    counts = {"hosts": len(snapshot.hosts)}
+    counts |= {key: len(getattr(file, key)) for key in ("servers", "flavors", "images", "aggregates", "server_groups")}
+    return Imported(str(save), possible[-1], counts, notes + anonymiser.notes, anonymiser.aliases)
+
+
+def _releases(microversion: tuple[int, int]) -> list[int]:
+    reached = max(minor for minor in HIGHEST_MICROVERSIONS.values() if (2, minor) <= microversion)
+    return [number for number, minor in HIGHEST_MICROVERSIONS.items() if minor == reached and number <= NEWEST]
+
+
+class _Snapshot:
+    def __init__(self, found: Answers, release: int) -> None:
+        self._found, self._release, self._layout = found, release, Layout(found)
+        self._usage = Usage(found, self._layout)
+        try:
+            self.hosts: list[Host] = list(map(host_record, self._layout.nodes))
+        except ValueError as error:
+            raise BadInput(str(error), "compute GET /os-hypervisors/detail") from None
+        self._io_ops = {host.name: self._usage.io_ops(host.name) for host in self.hosts}
+        self._claims: dict[str, Claim] = {}  # by server
+        self._pooled: dict[str, Claim] = {}  # by host
+
+    def fill_in(self, rows: dict[str, Row], source: str) -> None:
+        for position, node in enumerate(self._layout.nodes):
+            if row := rows.get(node.hypervisor.id) or rows.get(node.hypervisor.hypervisor_hostname):
+                servers = {server.id for server in self._usage.servers_on[node.name]}
+                try:
+                    self.hosts[position], claims, rest = fill_in(self.hosts[position], node, row, servers)
+                except (ValueError, msgspec.ValidationError) as error:
+                    raise BadInput(str(error), f"{source}: the row of {node.name}") from None
+                self._claims |= claims
+                self._io_ops[node.name] = row.stats.io_workload if row.stats else 0
+                if rest:
+                    self._pooled[node.name] = rest
+        if self.hosts and all(host.unknown for host in self.hosts):
+            raise BadInput("no row is of a host of this cloud", source)
+
+    def cloud(self) -> Cloud:
+        """Loading the records checks them, and gives the counters from which Nova's have drifted."""
+        found, layout, flavors = self._found, self._layout, catalog.flavors(self._found)
+        servers = list(self._usage.entries(flavors, self._claims))
+        file = CloudFile(
+            release=self._release,
+            hosts=self.hosts,
+            aggregates=list(layout.aggregates()),
+            flavors=flavors,
+            images=catalog.images(found),
+            server_groups=catalog.server_groups(found),
+            shared_providers=list(layout.shared_providers()),
+            traits=sorted(set(found.custom_traits).difference(*(each.traits for each in found.providers))),
+            servers=servers,
+            drift=Drift(tuple(self._usage.strays()), hardware=self._pooled),
+        )
+        cloud = build_cloud(
+            file, Config(release=self._release).settings(), lambda section, *_: f"the cloud's {section}"
+        )
+        drifts = {
+            node.name: counter_drift(cloud.host(node.name), node.hypervisor, self._io_ops[node.name])
+            for node in layout.nodes
+        }
+        cloud.drift = replace(cloud.drift, counters={name: each for name, each in drifts.items() if each != Counters()})
+        return cloud
+
+    def notes(self) -> Iterator[str]:
+        if unknown := [host.name for host in self.hosts if host.unknown]:
+            where = "" if len(unknown) == len(self.hosts) else f" The export has no row for {listed(unknown)}."
+            yield (
+                "No API gives NUMA nodes, PCI devices, metrics, failed builds or supported instances, so answers that "
+                f'need them are "cannot tell". --compute-nodes adds them.{where}'
+            )
+        if self._pooled:
+            yield (
+                f"The export does not say which servers hold the hardware of {listed(self._pooled)}. Once such a "
+                'server leaves, requests for its host\'s hardware are "cannot tell".'
+            )
+        yield from self._layout.notes()
+        if self._usage.hostless:
+            yield f"Left out servers that are on no listed host, such as shelved ones: {self._usage.hostless:,}."
+        if self._found.microversion < WITH_PINNED_ZONES:
+            yield "This Nova does not say which servers are pinned to a zone, so none is taken to be."

@@ -1,0 +1,91 @@
+"""Servers with what they hold, and what the two ledgers hold besides."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from scheduler.model.catalog import Flavor
+from scheduler.model.drift import Counters, StrayAllocation
+from scheduler.model.hardware.records import Claim
+from scheduler.model.host import HostState
+from scheduler.snapshot.answers import Answers, Hypervisor, OwnImage, Provider, Server
+from scheduler.snapshot.hosts import Layout, Node
+from scheduler.sources.server_entries import ServerEntry
+
+# The tasks that Nova counts as I/O, besides a build.
+IO_TASKS = {"image_backup", "image_snapshot", "rebuilding", "rescuing", "resize_migrating", "resize_prep", "unshelving"}
+
+
+class Usage:
+    def __init__(self, found: Answers, layout: Layout) -> None:
+        self._found, self._layout = found, layout
+        self._explained: set[tuple[str, str]] = set()  # providers and consumers
+        self.servers_on: dict[str, list[Server]] = {node.name: [] for node in layout.nodes}
+        self.hostless = 0
+        for server in sorted(found.servers, key=lambda each: (each.name or "", each.id)):
+            home = next((name for name in (server.host, server.node) if name and name in self.servers_on), None)
+            if home and server.host:
+                self.servers_on[home].append(server)
+            else:
+                self.hostless += 1
+
+    def entries(self, flavors: Sequence[Flavor], claims: Mapping[str, Claim]) -> Iterator[ServerEntry]:
+        group_of = {member: group.id for group in self._found.server_groups for member in group.members}
+        current = {flavor.name: (replace(flavor, id=None), flavor.id) for flavor in flavors}
+        for node in self._layout.nodes:
+            providers = self._reached_from(node)
+            for server in self.servers_on[node.name]:
+                own, held = server.flavor, {name: each for name, each in providers if server.id in each.allocations}
+                size = own.vcpus, own.ram, own.disk, own.ephemeral or 0, own.swap or 0
+                flavor = Flavor(own.original_name, *size, own.extra_specs)
+                today, flavor_id = current.get(flavor.name, (None, None))
+                self._explained.update((provider.uuid, server.id) for provider in held.values())
+                yield ServerEntry(
+                    server.name or server.id,
+                    node.name,
+                    flavor_id if flavor_id and flavor == today else flavor,
+                    server.id,
+                    server.image.id if isinstance(server.image, OwnImage) else None,
+                    server.tenant_id or "unknown",
+                    group_of.get(server.id),
+                    server.pinned_availability_zone or None,
+                    boot_from_volume=not server.image,
+                    allocations={name: each.allocations[server.id].resources for name, each in held.items()},
+                    claim=claims.get(server.id),
+                )
+
+    def _reached_from(self, node: Node) -> list[tuple[str, Provider]]:
+        shared = [
+            (provider.name, provider)
+            for provider in self._layout.shared
+            if any(provider.uuid in members and node.root.uuid in members for members in self._found.members.values())
+        ]
+        return [(node.name, node.root), *node.children.items(), *shared]
+
+    def strays(self) -> Iterator[StrayAllocation]:
+        """Call this after `entries`."""
+        places: list[tuple[str | None, str | None, Provider]] = [
+            (None, each.name, each) for each in self._layout.shared
+        ]
+        for node in self._layout.nodes:
+            places += [(node.name, None, node.root), *((node.name, *child) for child in node.children.items())]
+        for host, name, provider in places:
+            for consumer, allocation in sorted(provider.allocations.items()):
+                if (provider.uuid, consumer) not in self._explained:
+                    yield StrayAllocation(consumer, allocation.resources, host, name)
+
+    def io_ops(self, host: str) -> int:
+        return sum((each.vm_state == "building") + (each.task_state in IO_TASKS) for each in self.servers_on[host])
+
+
+def counter_drift(derived: HostState, nova: Hypervisor, io_ops: int) -> Counters:
+    """From the counters that we derive to those that Nova's scheduler reads."""
+    free_disk_gb = min((gb for gb in (nova.free_disk_gb, nova.disk_available_least) if gb is not None), default=0)
+    return Counters(
+        nova.vcpus - derived.vcpus_total,
+        nova.vcpus_used - derived.vcpus_used,
+        (nova.free_ram_mb or 0) - derived.free_ram_mb,
+        free_disk_gb * 1024 - derived.free_disk_mb,
+        (nova.running_vms or 0) - derived.num_instances,
+        io_ops,
+    )

@@ -1,0 +1,164 @@
+"""`dryfit import` against a stand-in, through the real SDK."""
+
+import subprocess
+import sys
+
+import pytest
+import yaml
+from stand_in import HELD, PASSWORD, SIZE, id_of
+
+import scheduler
+from scheduler import Twin
+
+
+def test_every_page_is_read_and_nothing_but_read(live, snapshot, saved):
+    live.hypervisors.reverse()
+    live.flavors += [{"id": f"x{n}", "name": f"x{n}", **SIZE} for n in range(4)]
+    live.images += [
+        {"id": f"i{n}", "name": "twin", "licence_key": "secret", "os_command_line": "secret"} for n in "abc"
+    ]
+    live.server_groups = [{"id": f"g{n}", "name": "g", "policy": "affinity", "members": [id_of(n)]} for n in "01234"]
+    result = snapshot()
+    assert "Saved 3 hosts, 7 servers, 5 flavors, 4 images, 0 aggregates and 5 server groups of Nova 34" in result.out
+    cloud = Twin(saved).cloud
+    assert [host.name for host in cloud.hosts] == ["cmp-0000", "cmp-0001", "cmp-0002"]
+    assert cloud.servers.find("vm-4").request.group.id == "g4"
+    assert {path for method, path in live.calls if method != "GET"} == {"/v3/auth/tokens"}
+    assert "secret" not in saved.read_text()
+    assert PASSWORD not in saved.read_text() + result.out + result.err
+
+
+def test_the_variables_do_in_place_of_a_name(live, use_clouds, monkeypatch, dryfit, saved):
+    use_clouds("clouds: {}")
+    for name, value in {"AUTH_URL": f"{live.url}/v3", "USER_ID": "u", "PASSWORD": PASSWORD, "PROJECT_ID": "p"}.items():
+        monkeypatch.setenv(f"OS_{name}", value)
+    monkeypatch.setenv("OS_AUTH_TYPE", "v3password")
+    assert dryfit("import", "--save", saved, "-f", "json").json()["counts"]["servers"] == 7
+
+
+def test_an_expired_token_and_a_429_are_overcome(live, snapshot, saved):
+    snapshot()
+    whole, troubles = saved.read_text(), ["expire", 429, 429]
+    saved.unlink()
+
+    def fault(path):
+        if "/servers/detail" in path and "marker" in path and troubles:
+            if (trouble := troubles.pop()) != "expire":
+                return trouble
+            live.token += 1
+        return None
+
+    live.fault = fault
+    assert (snapshot().status, troubles, saved.read_text()) == (0, [], whole)
+
+
+@pytest.mark.parametrize(
+    ("call", "fault", "words"),
+    [
+        ("/os-hypervisors", 403, "compute GET /os-hypervisors/detail?limit=1000: 403 Forbidden"),
+        ("/allocations", 403, "/allocations: 403 Forbidden"),
+        ("/images", 401, "image GET /images"),
+        ("/inventories", 429, "/inventories: 429 Too Many Requests"),
+        (f"marker={id_of('3')}", 500, "compute GET /servers/detail"),
+        (f"marker={id_of('3')}", "drop", "compute GET /servers/detail"),
+    ],
+)
+def test_a_failed_call_is_named_and_the_file_untouched(live, snapshot, saved, call, fault, words):
+    saved.write_text("hosts: []")
+    live.fault = lambda path: fault if call in path else None
+    result = snapshot()
+    assert (result.status, result.out, saved.read_text()) == (2, "", "hosts: []")
+    assert words in result.err
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda live: live.services.append({"host": "far", "status": "UNKNOWN"}), "the cell of far"),
+        (lambda live: live.servers[5].pop("OS-EXT-SRV-ATTR:host"), "a policy hides a field"),
+        (lambda live: setattr(live, "microversion", "2.88"), "older than Nova 24"),
+    ],
+)
+def test_part_of_a_cloud_is_not_saved(live, snapshot, saved, spoil, words):
+    spoil(live)
+    result = snapshot()
+    assert (result.status, saved.exists()) == (2, False)
+    assert words in result.err
+
+
+@pytest.mark.parametrize("typed", ["hunter2", '"hunter2" x: {'])
+def test_a_bad_password_or_clouds_yaml_is_not_echoed(live, use_clouds, snapshot, typed):
+    use_clouds(yaml.safe_dump(yaml.safe_load(live.clouds_yaml())).replace(PASSWORD, typed))
+    result = snapshot()
+    assert result.status == 2
+    assert "hunter2" not in result.err
+
+
+def test_the_release_is_recorded_and_followed(live, snapshot, saved, write):
+    live.microversion = "2.90"
+    assert "--release 24" in snapshot().out
+    assert Twin(saved).config.release.number == 25
+    assert Twin(saved, write("nova.conf", "[dryfit]\nrelease = zed")).config.release.number == 26
+    snapshot("--release", "xena")
+    assert scheduler.lint(saved).release == 24
+
+
+def test_both_ledgers_survive_a_save_and_lint_reports_their_drift(live, snapshot, saved):
+    first, second, third = (live.providers[each["id"]] for each in live.hypervisors)
+    first["allocations"]["orphan"] = {"resources": {"VCPU": 122}}
+    del second["allocations"][id_of("1")]
+    live.hypervisors[2] |= {"free_ram_mb": 1000, "disk_available_least": 7}
+    live.aggregates = [{"uuid": "a", "name": "z", "hosts": ["cmp-0001"], "metadata": {"availability_zone": "az"}}]
+    third["aggregates"] = ["a"]
+    snapshot()
+    Twin(saved).save(saved)
+    twin = Twin(saved)
+    assert [host.free["VCPU"] for host in twin.cloud.hosts] == [0, 126, 124]
+    assert [host.vcpus_used for host in twin.cloud.hosts] == [6, 4, 4]
+    assert (twin.cloud.hosts[2].free_ram_mb, twin.cloud.hosts[2].free_disk_mb) == (1000, 7168)
+    assert [twin.boot("small", availability_zone=zone)[0].host for zone in (None, "az")] == ["cmp-0001", "cmp-0002"]
+    codes = {finding.code for finding in scheduler.lint(saved).findings}
+    assert codes == {"allocation-stray", "server-unallocated", "ledgers-disagree", "aggregate-drift"}
+
+
+def test_child_and_shared_providers(live, snapshot, saved):
+    root = live.hypervisors[0]["id"]
+    live.providers[root]["aggregates"] = ["storage"]
+    live.add_provider("cmp-0000.example.org_gpu", {"VGPU": 4}, root)["allocations"] = {
+        id_of("0"): {"resources": {"VGPU": 1}},
+        "orphan": {"resources": {"VGPU": 2}},
+    }
+    pool = live.add_provider("nfs", {"DISK_GB": 900}, traits=["MISC_SHARES_VIA_AGGREGATE"], aggregates=["storage"])
+    pool["allocations"] = {id_of("0"): {"resources": {"DISK_GB": 50}}, "orphan": {"resources": {"DISK_GB": 1}}}
+    snapshot()
+    twin = Twin(saved)
+    [gpu], [nfs] = twin.cloud.hosts[0].children, twin.cloud.hosts[0].profile.shared
+    assert (gpu.name, gpu.free, nfs.free) == ("gpu", {"VGPU": 1}, {"DISK_GB": 849})
+    twin.delete("vm-0")
+    assert (gpu.free, nfs.free) == ({"VGPU": 2}, {"DISK_GB": 899})
+
+
+def test_servers_keep_their_own_flavors_images_and_names(live, snapshot, saved):
+    live.servers[0]["flavor"]["ram"] = 512
+    live.servers[1] |= {"name": "vm-0", "image": {"id": "deleted", "properties": {"os_type": "windows"}}}
+    live.servers[2] |= {"OS-EXT-SRV-ATTR:host": None}
+    assert "no listed host" in snapshot().out
+    cloud = Twin(saved).cloud
+    requests = {(each.request.flavor.ram, each.request.image.name) for each in cloud.servers.matching("vm-0")}
+    assert requests == {(512, "ubuntu"), (4096, "deleted")}
+    assert [(stray.host, stray.resources) for stray in cloud.drift.allocations] == [("cmp-0002", HELD)]
+
+
+def test_only_answers_that_need_unknown_data_cannot_be_told(live, snapshot, saved, dryfit, write):
+    specs = {"numa": {"hw:numa_nodes": "1"}, "pinned": {"resources:PCPU": "2"}}
+    live.flavors += [{"id": name, "name": name, **SIZE, "extra_specs": each} for name, each in specs.items()]
+    snapshot()
+    conf = write("nova.conf", "[filter_scheduler]\nenabled_filters = NUMATopologyFilter")
+    results = [dryfit("place", "--cloud", saved, "--config-file", conf, "--flavor", each) for each in ("small", *specs)]
+    assert [result.status for result in results] == [0, 3, 1]
+    assert "assumed no failed builds" in results[0].out + results[0].err
+
+
+def test_other_commands_do_not_load_the_sdk():
+    code = "import sys, scheduler.api, scheduler.cli; sys.exit('openstack' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

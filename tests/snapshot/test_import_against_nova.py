@@ -1,0 +1,41 @@
+"""Half a case runs on real Nova; a snapshot of that must place the other half as Nova goes on to."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+import scheduler
+
+TESTS = Path(__file__).parents[1]
+[QUERY] = re.findall(r"```sql\n(.*?)```", (TESTS.parent / "docs" / "import.md").read_text(), re.DOTALL)
+# IMPORT_CASES names other folders to try, with spaces between.
+CASES = list(map(Path, os.environ.get("IMPORT_CASES", "").split())) or [TESTS / "cases" / "hardware-9101"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_second_half_lands_where_nova_puts_it(nova_python, use_clouds, write, saved, case):
+    command = [nova_python, TESTS / "referee" / "serve.py", case, QUERY]
+    with (
+        (log := write("nova.log", "")).open("w") as errors,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as nova,
+    ):
+        served = json.loads(nova.stdout.readline() or pytest.fail(log.read_text()))
+        use_clouds(served["clouds.yaml"])
+        export = None if case.name.startswith("core") else write("nodes.json", json.dumps(served["rows"]))
+        scheduler.import_cloud(saved, "referee", compute_nodes=export)
+        novas = json.loads(nova.communicate()[0])
+
+    twin = scheduler.Twin(saved, case / "nova.conf")
+    rest = yaml.safe_load((case / "requests.yaml").read_text())["requests"][served["made"] :]
+    # A server that the first half did not place has left no trace to delete.
+    known = {*(server.name for server in twin.cloud.servers), *(row["name"] for row in novas)}
+    rest = [request for request in rest if "delete" not in request or request["delete"] in known]
+    ours = twin.place(write("rest.yaml", {"requests": rest})).servers
+    assert [(server.name, server.host) for server in ours] == [(row["name"], row["host"]) for row in novas]
+    findings = scheduler.lint(saved, case / "nova.conf").findings
+    assert [each.message for each in findings if "drift" in each.where or each.code == "aggregate-drift"] == []

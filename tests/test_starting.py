@@ -1,0 +1,46 @@
+"""`dryfit init`, and the cloud file's version and schema."""
+
+import json
+import shlex
+from pathlib import Path
+
+import jsonschema
+import yaml
+
+from scheduler import Twin
+from scheduler.sources.cloud_schema import schema
+
+
+def test_init_writes_files_on_which_its_next_command_works(dryfit, tmp_path):
+    _, *command = shlex.split(dryfit("init", tmp_path / "new folder").out.splitlines()[-1])
+    assert "Placed 4 servers" in dryfit(*command).out
+    assert dryfit("lint", *command[2:], "-f", "json").json()["findings"] == []
+    assert dryfit("why", *command[1:], "--parameter", "web_count=7").status == 1
+
+
+def test_init_overwrites_nothing(dryfit, write, tmp_path):
+    mine = write("nova.conf", "mine")
+    assert dryfit("init", tmp_path).status == 2
+    assert (list(tmp_path.iterdir()), mine.read_text()) == ([mine], "mine")
+
+
+def test_a_later_format_is_named_before_its_new_keys(dryfit, write):
+    result = dryfit("lint", "--cloud", write("cloud.yaml", "cells: []\nversion: 2\nhosts: []"))
+    assert result.status == 2
+    assert "cloud.yaml:2: version: the file has format 2" in result.err
+
+
+def test_the_published_schema_is_current(etc):
+    command = "python -m scheduler.sources.cloud_schema etc/cloud.schema.json"
+    assert json.loads((etc / "cloud.schema.json").read_bytes()) == json.loads(schema()), f"run: {command}"
+
+
+def test_the_schema_takes_good_files_and_no_misspelt_key(etc, tmp_path):
+    validator = jsonschema.Draft202012Validator(json.loads(schema()))
+    twin = Twin(etc / "cloud.yaml")
+    twin.place(etc / "stack.yaml", stack="web")
+    twin.save(saved := tmp_path / "saved.yaml")
+    assert saved.read_text().startswith("version: 1\n")
+    for path in [saved, *(Path(__file__).parent / "cases").glob("*/cloud.yaml")]:
+        validator.validate(yaml.load(path.read_text(), yaml.CSafeLoader))
+    assert not validator.is_valid({"hosts": [], "flavours": []})
