@@ -73,4 +73,7 @@ def run(options: Namespace) -> int:
         from scheduler.report.utilisation.metrics import report_metrics
 
         output.write(report_metrics(report))
+    if options.format in ("csv", "prometheus"):  # which have no place for them
+        for note in report.notes:
+            output.tell(note)
     return 0

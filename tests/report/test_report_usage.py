@@ -55,6 +55,7 @@ def test_every_form_of_the_same_samples_gives_the_same_report(cloud, report, wri
     rows = "".join(f'1970-01-01 {t // HOUR:02}:00,{v},,"uuid-1",x\r\n' for t, v in reversed(DAY))
     forms = [
         [packed],
+        [write("tabs.tsv", table(s1=DAY).replace(",", "\t"))],
         [plain, plain],
         [write("a.csv", table(s1=DAY[:9])), write("b.csv", table(s1=DAY[9:]))],
         [write("sheet.csv", f"\ufeffTimestamp, vCPUs, memory_mb, Server, remark\r\n{rows},,,,\r\n")],
@@ -77,7 +78,8 @@ def test_samples_without_times_and_of_deleted_servers(cloud, report, write):
     ("name", "content", "words"),
     [
         ("u.csv", "", "u.csv:1: expected a header"),
-        ("u.csv", "server;vcpus\ns1;1\n", "u.csv:1: expected a header with commas"),
+        ("u.csv", "server;vcpus\ns1;1,5\n", "u.csv:2: vcpus is '1,5'"),
+        ("u.csv", table(s1=[(46082.25, 1)]), "expected Unix seconds"),
         ("u.csv", "server,vcpus,memory_gb\n", "u.csv:1: unknown column 'memory_gb'"),
         ("u.csv", "server,vcpus,vcpus\n", "given twice"),
         ("u.csv", "server,vcpus\n", "u.csv: there are no samples"),

@@ -7,12 +7,14 @@ import zlib
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.sources.usage.samples import LAST_SECOND, QUANTITIES, Readings, measure
 
 COLUMNS = ("server", "time", *QUANTITIES)
+LAST_SPREADSHEET_DAY = 100_000  # a spreadsheet counts days, so a small time with a fraction is not seconds
 SYNONYMS = {"timestamp": "time"}
 
 
@@ -20,7 +22,9 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file, skipinitialspace=True, strict=True)
+            first = file.readline()
+            delimiter = max(",;\t", key=first.count)
+            rows = csv.reader(chain([first], file), delimiter=delimiter, skipinitialspace=True, strict=True)
             try:
                 return _read(rows, zone)
             except (BadInput, csv.Error) as error:
@@ -53,9 +57,7 @@ def _read(lines: Iterable[list[str]], zone: tzinfo) -> Readings:
 def _columns(header: list[str]) -> dict[str, int]:
     names = [SYNONYMS.get(name, name) for name in (cell.strip().lower() for cell in header)]
     if "server" not in names or QUANTITIES.keys().isdisjoint(names):
-        raise BadInput(
-            f"expected a header with commas, such as server,time,vcpus,memory_mb, not {','.join(header)[:60]!r}"
-        )
+        raise BadInput(f"expected a header such as server,time,vcpus,memory_mb, not {','.join(header)[:60]!r}")
     for name in filter(None, names):
         if name in COLUMNS and names.count(name) > 1:
             raise BadInput(f"the column {name!r} is given twice")
@@ -69,6 +71,8 @@ def _seconds(text: str, zone: tzinfo) -> float:
     try:
         if text.strip().replace(".", "", 1).isdecimal():
             seconds = float(text)
+            if seconds % 1 and seconds < LAST_SPREADSHEET_DAY:
+                seconds = math.nan
         else:
             moment = datetime.fromisoformat(text.strip())
             seconds = moment.replace(tzinfo=moment.tzinfo or zone).timestamp()

@@ -1,6 +1,7 @@
 """What servers hold, use and need, as tables with a row for each server."""
 
 import numpy as np
+from msgspec.structs import astuple
 
 from scheduler.model.cloud import Cloud
 from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
@@ -67,12 +68,10 @@ class Demand:
         self._holdings = np.hstack([of_hosts, of_others])
 
     def _read_usage(self, samples: Samples, percentile: float) -> tuple[dict[str, Table], dict[str, Table]]:
-        stated = [(row, server.usage) for row, server in enumerate(self.servers) if server.usage]
-        mean, high = {}, {}
-        for key in Usage.__struct_fields__:
-            mean[key] = np.full(len(self.servers), np.nan)
-            mean[key][[row for row, _ in stated]] = np.array([getattr(usage, key) for _, usage in stated], float)
-            high[key] = mean[key].copy()
+        keys, unknown = Usage.__struct_fields__, Usage()
+        stated = np.array([astuple(server.usage or unknown) for server in self.servers], float).reshape(-1, len(keys))
+        mean, high = (dict(zip(keys, stated.T.copy(), strict=True)) for _ in range(2))
+        for key in keys:
             if by_server := samples.series[key]:
                 for row, series in enumerate(map(by_server.get, self.servers)):
                     if series:
