@@ -1,5 +1,6 @@
-"""Time `why` and `lint` on 2,000 hosts, 200 flavors and about 50,000 servers."""
+"""Time the studies on 2,000 hosts, 200 flavors and about 50,000 servers, or on a multiple of that."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -13,9 +14,14 @@ TOO_BIG = {"name": "too-big", "vcpus": 128, "ram": 1_000_000, "disk": 100}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1, help="times as many hosts and servers")
+    parser.add_argument("--only", default="", metavar="COMMAND")
+    options = parser.parse_args()
+    size = [str(2000 * options.scale), str(BOOTS * options.scale)]
     with tempfile.TemporaryDirectory() as folder:
         case = Path(folder)
-        subprocess.run([sys.executable, HERE / "make_case.py", "2000", str(BOOTS), case, "--flavors=200"], check=True)
+        subprocess.run([sys.executable, HERE / "make_case.py", *size, case, "--flavors=200"], check=True)
         cloud, output = case / "cloud.json", case / "out"
         files = ["--cloud", cloud, "--config-file", case / "nova.conf"]
         subprocess.run([DRYFIT, "place", case / "requests.json", *files, "--save", cloud], stdout=subprocess.DEVNULL)
@@ -27,8 +33,13 @@ def main() -> None:
             "`why`, placed": ["why", "--flavor", "f0"],
             "`why`, refused, with fixes": ["why", "--flavor", TOO_BIG["name"]],
             "`lint`": ["lint"],
+            "`capacity`": ["capacity"],
+            "`drain --each`": ["drain", "--each"],
+            "`size`, 10% growth": ["size", "--growth", "10%", "--like", "cmp-000000"],
         }
         for label, command in commands.items():
+            if options.only not in ("", command[0]):
+                continue
             seconds, megabytes = command_line([*command, *files], output)
             print(f"| {label} | {seconds:.2f} s | {megabytes:.0f} MB |", flush=True)
 

@@ -52,8 +52,12 @@ class Mover:
         self._leaving.is_open[:] = True
         self._leaving.is_open[[host.index for host in hosts]] = False
 
-    def destination(self, server: Server, is_evacuation: bool) -> tuple[Server, int]:
-        """The server as it would be after the move, and how many other hosts were as good. Changes nothing."""
+    def destination(self, server: Server, is_evacuation: bool, explain: bool) -> tuple[Server, int]:
+        """The server as it would be after the move, and how many other hosts were as good. Changes nothing.
+
+        Without `explain`, the `Refusal` for "No valid host" has no text, which is several times quicker.
+        """
+        self._selector.explains = explain
         pipeline = self._pipelines.get(server.request) or self._compile(server.request)
         request = pipeline.request
         if is_evacuation and request.needs.specs.agreed("hw:tpm_version"):

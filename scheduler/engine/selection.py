@@ -33,6 +33,7 @@ class Selector:
     def __init__(self, config: Config, random: Random) -> None:
         options = config.conf.filter_scheduler
         self.witness: Witness | None = None
+        self.explains = True  # a study that tries many times may save itself the wording
         self._random = random
         self._subset_size: int = options.host_subset_size
         self._shuffle = random if options.shuffle_best_same_weighed_hosts else None
@@ -49,7 +50,7 @@ class Selector:
             passed[stage] = passes = stage.passes(pool, alive)
             alive = passes if alive is pool.everyone else alive & passes
         if not _any(alive):
-            raise Refusal(_reason(pipeline, passed), NO_VALID_HOST)
+            raise Refusal(_reason(pipeline, passed) if self.explains else "", NO_VALID_HOST)
         weights = weighing.weigh(pool, alive, pipeline.weighers)
         slot, tied = self._pick(weights, alive, alive)
         if count > 1:

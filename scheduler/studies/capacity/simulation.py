@@ -18,19 +18,16 @@ from scheduler.studies.capacity.results import Filling
 from scheduler.studies.reach import Reach
 from scheduler.studies.trial import Workload, trial_of
 
-MAX_SIMULATED = 250_000  # servers for one question
-
 
 class PastLimit(BadInput):
-    def __init__(self) -> None:
-        limit = f"only booting can count this, and that takes more than the limit of {MAX_SIMULATED:,} servers"
-        super().__init__(f"{limit}; ask about fewer flavors, or about one zone or aggregate")
+    def __init__(self, limit: int) -> None:
+        cause = f"only booting can count this, and that takes more than the limit of {limit:,} servers"
+        super().__init__(f"{cause}; ask about fewer flavors, or about one zone or aggregate")
 
 
 class Simulation:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._allowance = MAX_SIMULATED
+    def __init__(self, scheduler: Scheduler, limit: int) -> None:
+        self._scheduler, self._limit, self._booted = scheduler, limit, 0
 
     @cached_property
     def _trial(self) -> Scheduler:
@@ -38,6 +35,7 @@ class Simulation:
 
     def fill(self, workload: Workload) -> Filling:
         """Whole copies of the workload, one after another. The fork is then put back as it was."""
+        self._spend(0)
         checkpoint = Checkpoint(self._trial)
         try:
             return self._fill(workload)
@@ -51,8 +49,6 @@ class Simulation:
     def _fill(self, workload: Workload) -> Filling:
         cloud, copies, landed = self._trial.cloud, 0, Counter[str]()
         while True:
-            if self._allowance < 0:
-                raise PastLimit
             running, decisions = len(cloud.servers), workload(self._trial)
             if refused := next((decision for decision in decisions if not decision.host), None):
                 servers = np.array([landed[host.name] for host in cloud.hosts], np.int64)
@@ -61,7 +57,12 @@ class Simulation:
                 raise BadInput("it leaves no more servers running than before, so there is no end to its copies")
             copies += 1
             landed.update(decision.host for decision in decisions if decision.host and not decision.deleted)
-            self._allowance -= len(decisions)
+            self._spend(len(decisions))
+
+    def _spend(self, servers: int) -> None:
+        self._booted += servers
+        if self._booted > self._limit:
+            raise PastLimit(self._limit)
 
     def _limits(self, workload: Workload, refused: Decision) -> dict[str, int]:
         if isinstance(workload, Boots):

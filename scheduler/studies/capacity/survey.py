@@ -14,21 +14,26 @@ from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.studies.capacity.closed_form import in_closed_form
 from scheduler.studies.capacity.losses import Stock
 from scheduler.studies.capacity.results import Capacity, Filling, Room
-from scheduler.studies.capacity.simulation import MAX_SIMULATED, Boots, PastLimit, Simulation
+from scheduler.studies.capacity.simulation import Boots, PastLimit, Simulation
 from scheduler.studies.trial import Workload, host_groups, hosts_in, trial_of, with_disabled
+
+MAX_SIMULATED = 250_000  # servers for one question
+MAX_SIMULATED_IN_PASSING = 25_000  # where capacity is only a part of the answer
 
 
 class Survey:
     """Changes nothing in the scheduler's cloud. With an `aggregate`, all other hosts count as disabled."""
 
-    def __init__(self, scheduler: Scheduler, by: str = "zone", aggregate: str | None = None) -> None:
+    def __init__(
+        self, scheduler: Scheduler, by: str = "zone", aggregate: str | None = None, limit: int = MAX_SIMULATED
+    ) -> None:
         if aggregate is not None:
             cloud = scheduler.cloud
             others = {host.name for host in set(cloud.hosts).difference(hosts_in(cloud, "aggregate", aggregate))}
             scheduler = trial_of(scheduler, with_disabled(cloud, others))
         self._scheduler, self._by = scheduler, by
         self._compiler = Compiler(scheduler.cloud, scheduler.config, scheduler.plugins)
-        self._simulation, self._stock = Simulation(scheduler), Stock(scheduler.cloud)
+        self._simulation, self._stock = Simulation(scheduler, limit), Stock(scheduler.cloud)
         groups = {} if by == "project" else host_groups(scheduler.cloud, by)
         self._group_names = list(groups)
         self._members = np.array([host.index for hosts in groups.values() for host in hosts], np.intp)
@@ -93,7 +98,7 @@ def flavors_that_fit(
     scheduler: Scheduler, project: str = DEFAULT_PROJECT, zone: str | None = None, aggregate: str | None = None
 ) -> list[Room]:
     """For every flavor of the cloud. Where we cannot tell, or simulation passes its limit, `fits` is None."""
-    cloud, survey, rooms = scheduler.cloud, Survey(scheduler, aggregate=aggregate), []
+    cloud, survey, rooms = scheduler.cloud, Survey(scheduler, aggregate=aggregate, limit=MAX_SIMULATED_IN_PASSING), []
     for flavor in cloud.flavors:
         try:
             rooms.append(survey.room(cloud.request(key_of(flavor), project=project, availability_zone=zone)))

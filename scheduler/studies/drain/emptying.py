@@ -15,6 +15,7 @@ from scheduler.studies.drain.results import Drain, Loss, Move
 from scheduler.studies.trial import host_groups, trial_of
 
 MAX_ORDERS = 3
+Kind = tuple[Request, bool]  # servers of one kind get the same answer
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Emptier:
             ranks = {s: (s not in last.stuck, -s.request.flavor.ram, -s.request.flavor.vcpus) for s in servers}
             last = self._in_order(sorted(servers, key=ranks.__getitem__))
             best = last if len(last.stuck) < len(best.stuck) else best
+        self._explain(best)
         return best
 
     def moves(self, attempt: Attempt) -> list[Move]:
@@ -53,34 +55,57 @@ class Emptier:
     def _in_order(self, servers: list[Server]) -> Attempt:
         attempt = Attempt()
         self._random.setstate(self._random_state)
-        refused: dict[Request, str] = {}  # since the last move
-        for server in servers:
-            if server.request not in refused:
-                try:
-                    moved, tied = self._destination(server)
-                except Refusal as refusal:
-                    refused[server.request] = str(refusal)
-                else:
-                    attempt.moved.append((server, swap(self._cloud, server, moved), tied))
-                    refused.clear()
-                    continue
-            attempt.stuck[server] = refused[server.request]
+        refused: dict[Kind, str] = {}  # since the last move
+        waiting, moves_before = servers, -1
+        # A move can help a server that was refused: it frees shared storage, or shifts the cut in Placement's list.
+        while waiting and len(attempt.moved) > moves_before:
+            moves_before, attempt.stuck = len(attempt.moved), {}
+            for server in waiting:
+                if (refused and self._kind(server) in refused) or not self._try(server, attempt, refused):
+                    attempt.stuck[server] = refused[self._kind(server)]
+            waiting = list(attempt.stuck)
+        self._undo(attempt)
+        return attempt
+
+    def make(self, attempt: Attempt) -> None:
+        for old, new, _ in attempt.moved:
+            swap(self._cloud, old, new)
+
+    def _undo(self, attempt: Attempt) -> None:
         for old, new, _ in reversed(attempt.moved):
             swap(self._cloud, new, old)
-        return attempt
+
+    def _explain(self, attempt: Attempt) -> None:
+        """Word the refusals as the cloud is after the last move."""
+        if wordless := {self._kind(server): server for server, reason in attempt.stuck.items() if not reason}:
+            reasons: dict[Kind, str] = {}
+            self.make(attempt)
+            for server in wordless.values():
+                self._try(server, attempt, reasons, explain=True)
+            self._undo(attempt)
+            attempt.stuck = {server: reason or reasons[self._kind(server)] for server, reason in attempt.stuck.items()}
 
     def _could_go_first(self, attempt: Attempt) -> bool:
         if not attempt.moved:
             return False
-        kinds = {server.request: server for server in attempt.stuck}
+        kinds = {self._kind(server): server for server in attempt.stuck}
         return any(self._in_order([server]).moved for server in kinds.values())
 
-    def _destination(self, server: Server) -> tuple[Server, int]:
+    def _try(self, server: Server, attempt: Attempt, refused: dict[Kind, str], explain: bool = False) -> bool:
         try:
-            return self._mover.destination(server, self._is_evacuated(server))
+            moved, tied = self._mover.destination(server, self._is_evacuated(server), explain)
+        except Refusal as refusal:
+            refused[self._kind(server)] = str(refusal)
+            return False
         except CannotTell as error:
             error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
             raise
+        attempt.moved.append((server, swap(self._cloud, server, moved), tied))
+        refused.clear()
+        return True
+
+    def _kind(self, server: Server) -> Kind:
+        return server.request, self._is_evacuated(server)
 
     def _is_evacuated(self, server: Server) -> bool:
         """Nova migrates only from a host that is up."""
@@ -99,8 +124,7 @@ def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: s
     hosts = [trial.cloud.host(name) for name in names]
     emptier = Emptier(trial, evacuate, project)
     attempt = emptier.attempt(hosts)
-    for old, new, _ in attempt.moved:
-        swap(trial.cloud, old, new)
+    emptier.make(attempt)
     return Drain(emptier.moves(attempt), [host.name for host in hosts], notes=scheduler.notes()), trial.cloud
 
 

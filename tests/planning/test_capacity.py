@@ -1,0 +1,160 @@
+"""`capacity` is the number of boots before the first refusal."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scheduler import BadInput, Twin
+from scheduler.engine.checkpoint import Checkpoint
+from scheduler.studies.capacity import Survey, flavors_that_fit
+
+CASES = Path(__file__).parents[1] / "cases"
+SPECIAL = "shared-storage child-providers placement-limit pcpu-fallback numa-filter-off pci-in-placement operators"
+FILTERS = "[filter_scheduler]\nenabled_filters = "
+
+
+def booted_until_refusal(twin, flavor, **request):
+    checkpoint, hosts = Checkpoint(twin.scheduler), Counter()
+    while host := twin.boot(flavor, name=f"extra-{hosts.total()}", **request)[0].host:
+        hosts[host] += 1
+    checkpoint.restore()
+    return hosts
+
+
+def assert_equals_booting(twin, **request):
+    rooms = twin.capacity(by="host", **request).capacity
+    for room in rooms:
+        hosts = booted_until_refusal(twin, room.flavor, **request)
+        assert (room.fits, +Counter(room.where)) == (hosts.total(), hosts), room
+        assert bool(room.reason) == (room.fits == 0)
+        losses = [room.lost_to_isolation, room.lost_to_fragmentation, room.lost_to_other_rules]
+        if room.if_pooled is not None:
+            assert min(losses) >= 0
+            assert room.fits + sum(losses) == room.if_pooled
+    return rooms
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("family", ["core", "policy", "hardware"])
+def test_equals_booting_in_each_family(drawn_case, in_use, family, seed):
+    twin = in_use(drawn_case(family, seed))
+    assert_equals_booting(twin)
+    assert_equals_booting(twin, project="blue", availability_zone=twin.cloud.zones()[0], boot_from_volume=True)
+    for group in twin.cloud.server_groups:
+        assert_equals_booting(twin, hints={"group": group.name})
+
+
+@pytest.mark.parametrize("name", SPECIAL.split())
+def test_equals_booting_in_special_cases(name):
+    assert_equals_booting(Twin(CASES / name / "cloud.yaml", CASES / name / "nova.conf"))
+
+
+def test_closed_form_follows_placements_cut_and_limits_for_each_host(twin):
+    hosts = st.fixed_dictionaries({"disk_gb": st.integers(5, 60), "state": st.sampled_from(["up", "up", "down"])})
+
+    @settings(max_examples=40)
+    @given(st.lists(hosts, min_size=1, max_size=7), st.integers(1, 4), st.integers(1, 6))
+    def check(hosts, cut, most):
+        conf = f"[scheduler]\nmax_placement_results = {cut}\n{FILTERS}ComputeFilter,NumInstancesFilter,IoOpsFilter\n"
+        [room] = assert_equals_booting(twin(*hosts, conf=f"{conf}max_instances_per_host = {most}\n"))
+        assert room.method == "closed form"
+
+    check()
+
+
+def test_a_spec_on_what_boots_change_is_simulated(twin):
+    [room] = assert_equals_booting(twin({}, {}, flavor={"extra_specs": {"capabilities:num_instances": "<= 2"}}))
+    assert (room.fits, room.method, room.runs_out) == (6, "simulation", "ComputeCapabilitiesFilter")
+
+
+def test_an_operators_subclass_does_not_inherit_the_closed_form(twin, write, monkeypatch):
+    source = (
+        "from filters.num_instances_filter import NumInstancesFilter\n"
+        "class TwoFilter(NumInstancesFilter):\n"
+        "    def check(self, host, configured):\n"
+        "        return super().check(host, 2)\n"
+    )
+    monkeypatch.syspath_prepend(write("plugins/two_a_host.py", source).parent)
+    [room] = assert_equals_booting(twin({}, {}, conf=f"{FILTERS}TwoFilter\navailable_filters = two_a_host.TwoFilter\n"))
+    assert (room.fits, room.method) == (4, "simulation")
+
+
+def test_losses_and_what_runs_out(twin):
+    ssd = {"name": "ssd", "hosts": ["h1", "h2"], "metadata": {"ssd": "true"}}
+    conf = f"{FILTERS}AggregateInstanceExtraSpecsFilter"
+    cloud = twin(*[{"disk_gb": 25}] * 4, aggregates=[ssd], flavor={"extra_specs": {"ssd": "true"}}, conf=conf)
+    [room] = cloud.capacity().capacity
+    assert (room.fits, room.lost_to_fragmentation, room.lost_to_isolation, room.if_pooled) == (4, 1, 5, 10)
+    assert room.limited_by == {"DISK_GB": 2}
+
+
+def test_limited_to_an_aggregate_and_grouped_by_project(twin):
+    own = {"name": "own", "hosts": ["h1"], "metadata": {"filter_tenant_id": "blue"}}
+    servers = [{"name": name, "host": "h2", "flavor": "s", "project": name} for name in ("blue", "red")]
+    cloud = twin({}, {}, aggregates=[own], servers=servers, conf=f"{FILTERS}AggregateMultiTenancyIsolation")
+    assert cloud.capacity(by="project").capacity[0].where == {"blue": 18, "red": 8}
+    assert cloud.capacity(aggregate="own", project="blue", by="aggregate").capacity[0].where == {"own": 10}
+    assert len(cloud.cloud.servers) == 2
+
+
+def test_a_mix_counts_whole_sets(twin):
+    cloud = twin({}, flavors=[{"name": "l", "vcpus": 1, "ram": 1024, "disk": 15}])
+    [room] = cloud.capacity(mix={"s": 3, "l": 1}).capacity
+    assert (room.fits, room.where, room.runs_out) == (2, {"nova": 8}, "DISK_GB")
+
+
+def test_a_template_fits_as_often_as_place_puts_it_down(example, etc):
+    twin, copies = Twin(etc / "cloud.yaml", etc / "nova.conf"), 0
+    while twin.place(etc / "stack.yaml").all_placed:
+        copies += 1
+    assert example("capacity", etc / "stack.yaml", "-f", "json").json()["capacity"][0]["fits"] == copies > 0
+
+
+def test_a_plan_that_leaves_nothing_is_refused(twin, write):
+    plan = write("plan.yaml", {"requests": [{"name": "a", "flavor": "s"}, {"delete": "a"}]})
+    with pytest.raises(BadInput, match="no end"):
+        twin({}).capacity_for(plan)
+
+
+def test_simulation_has_a_limit(twin):
+    huge = {"vcpus": 99_999, "memory_mb": 2**30, "disk_gb": 10**6}
+    cloud = twin(huge, flavor={"extra_specs": {"capabilities:free_ram_mb": ">= 0"}})
+    with pytest.raises(BadInput, match="limit of 3 servers"):
+        Survey(cloud.scheduler, limit=3).room(cloud.cloud.request("s"))
+    [room] = flavors_that_fit(cloud.scheduler)
+    assert (room.fits, "limit of 25,000" in room.reason) == (None, True)
+
+
+def test_unknown_data_leaves_the_other_flavors_answered(twin, dryfit, tmp_path):
+    pinned = {"name": "pinned", "vcpus": 1, "ram": 512, "extra_specs": {"hw:cpu_policy": "dedicated"}}
+    twin({"unknown": ["numa_nodes"]}, flavors=[pinned])
+    run = dryfit("capacity", "--cloud", tmp_path / "cloud.yaml", "-f", "json")
+    assert (run.status, [room["fits"] for room in run.json()["capacity"]]) == (3, [10, None])
+    assert "numa_nodes" in run.err
+
+
+def test_formats(example, twin, dryfit, tmp_path):
+    assert "m1.large    45" in example("capacity").out
+    assert example("capacity", "--flavor", "db.large", "-f", "csv").out.splitlines()[1].startswith("db.large,3,")
+    twin({}, flavor={"name": 'a"\nb'})
+    metrics = dryfit("capacity", "--cloud", tmp_path / "cloud.yaml", "-f", "prometheus").out.splitlines()
+    assert r'dryfit_capacity_fits{flavor="a\"\nb"} 10' in metrics
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--flavor m1.smal", "did you mean 'm1.small'"),
+        ("--mix m1.small", "not FLAVOR=COUNT"),
+        ("--mix m1.small=0", "at least 1"),
+        ("--mix m1.small=1 --flavor m1.small", "only one"),
+        ("--aggregate rack", "no aggregate 'rack'"),
+    ],
+)
+def test_bad_input(example, arguments, words):
+    run = example("capacity", *arguments.split())
+    assert (run.status, run.out) == (2, "")
+    assert words in run.err

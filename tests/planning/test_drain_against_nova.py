@@ -1,0 +1,37 @@
+"""Real Nova, asked for the same moves in the same order, picks the same hosts and leaves the same servers stuck."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+TESTS = Path(__file__).parents[1]
+SEED = int(os.environ.get("CASE_SEED", "1"))
+BOOTS = 8 * int(os.environ.get("FUZZ_SCALE", "1"))
+TAKEN_OUT = {"migrate": {"status": "disabled"}, "evacuate": {"status": "disabled", "forced_down": True}}
+
+
+@pytest.mark.parametrize("family", ["core", "policy", "hardware"])
+def test_moves_are_novas(nova_python, drawn_case, in_use, tmp_path, family):
+    case = shutil.copytree(drawn_case(family, SEED), tmp_path / "case")
+    requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"][:BOOTS]
+    (case / "requests.yaml").write_text(yaml.safe_dump({"requests": requests}))
+    twin, ours = in_use(case), []
+    for action in ("migrate", "evacuate"):
+        in_service = [host for host in twin.cloud.hosts if not host.profile.down and not host.profile.disabled]
+        host = max(in_service, key=lambda host: len(host.servers)).name
+        moves = twin.drain(host, evacuate=action == "evacuate", apply=True).moves
+        requests.append({"service": host, "set": TAKEN_OUT[action]})
+        requests += [{"move": move.server, "action": move.action} for move in moves]
+        ours += [(move.server, move.to) for move in moves]
+    (case / "requests.yaml").write_text(yaml.safe_dump({"requests": requests}))
+
+    done = subprocess.run([nova_python, TESTS / "referee" / "referee.py", case], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    novas = json.loads(done.stdout)["servers"][-len(ours) :]
+    print(ours, novas)
+    assert ours == [(row["name"], row["host"]) for row in novas]

@@ -1,0 +1,94 @@
+"""`size` fits with its answer, and not with one host fewer."""
+
+import pytest
+
+from scheduler import BadInput, Twin
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("family", ["core", "policy", "hardware"])
+def test_fits_with_its_answer_and_not_with_one_fewer(drawn_case, in_use, write, family, seed):
+    case = drawn_case(family, seed)
+    twin = in_use(case)
+    room = max(twin.capacity(by="host").capacity, key=lambda room: room.fits)
+    like = max(room.where, key=room.where.get)
+    plan = write("plan.yaml", {"requests": [{"flavor": room.flavor}] * (room.fits + 25)})
+    needed = twin.size_for(plan, like=like).hosts_needed
+
+    def fits_with(added):
+        larger = in_use(case)
+        larger.add_hosts(like, added)
+        return larger.place(plan).all_placed
+
+    assert (fits_with(needed - 1), fits_with(needed)) == (False, True)
+
+
+@pytest.mark.parametrize(("count", "spare", "needed"), [(20, 0, 0), (21, 0, 1), (75, 0, 6), (10, 1, 0), (75, 2, 8)])
+def test_like_hosts_of_ten_servers_each(twin, count, spare, needed):
+    assert twin({}, {}).size("s", count=count, spare=spare).hosts_needed == needed
+
+
+def test_a_spare_covers_the_largest_host(twin):
+    assert twin({"disk_gb": 30}, {"disk_gb": 10}).size("s", count=4, like="h2", spare=1).hosts_needed == 3
+
+
+def test_many_spares_among_many_hosts(twin):
+    assert twin({"name": "h[01-30]"}).size("s", count=300, spare=5).hosts_needed == 5
+
+
+@pytest.mark.parametrize(("policy", "needed"), [("anti-affinity", 4), ("affinity", 1)])
+def test_a_spare_for_a_group(twin, policy, needed):
+    cloud = twin({}, server_groups=[{"name": "g", "policy": policy}])
+    assert cloud.size("s", count=4, hints={"group": "g"}, spare=1).hosts_needed == needed
+
+
+def test_the_cheapest_of_those_that_help(twin):
+    cloud = twin({"status": "disabled"}, {"disk_gb": 20}, {"disk_gb": 5})
+    assert cloud.size("s", count=12, like=["h2", "h1"]).like == "h1"
+    result = cloud.size("s", count=12, prices={"h1": 60, "h2": 10, "h3": 1})
+    assert (result.like, result.hosts_needed, result.cost) == ("h2", 5, 50)
+    assert [candidate.hosts_needed for candidate in result.candidates] == [1, 5, None]
+
+
+def test_growth_by_project_and_by_metadata(twin):
+    blue = [{"name": f"b{n}", "host": "h1", "flavor": "s", "project": "blue"} for n in range(10)]
+    red = [{"name": f"r{n}", "host": "h2", "flavor": "s", "metadata": {"unit": "shop"}} for n in range(5)]
+    cloud = twin({}, {}, servers=blue + red)
+    result = cloud.size_growth(1.0)
+    assert result.hosts_needed == 1
+    assert [(each.name, each.servers, each.hosts_needed) for each in result.growth] == [("blue", 10, 1), ("demo", 5, 0)]
+    assert [(each.name, each.servers) for each in cloud.size_growth(0.1, by="unit").growth] == [
+        ("(none)", 1),
+        ("shop", 1),
+    ]
+    with pytest.raises(BadInput, match="did you mean 'unit'"):
+        cloud.size_growth(0.1, by="units")
+
+
+def test_command_line(example, etc, tmp_path):
+    plan, saved = etc / "requests.yaml", tmp_path / "larger.yaml"
+    hopeless = example("size", plan, "--like", "cmp-01", "-f", "json")
+    assert (hopeless.status, hopeless.json()["hosts_needed"]) == (1, None)
+    assert "AggregateInstanceExtraSpecsFilter" in hopeless.json()["reason"]
+    run = example("size", plan, "--like", "ssd-1", "--save", saved)
+    assert (run.status, run.out.startswith("Add 1 host like ssd-1")) == (0, True)
+    assert Twin(saved, etc / "nova.conf").place(plan).all_placed
+    assert example("size", etc / "stack.yaml", "--like", "ssd-1", "-f", "csv").out.splitlines()[1] == "ssd-1,0,,,"
+    assert "NEW SERVERS" in example("size", "--growth", "15%", "--like", "ssd-1").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--flavor m1.small", "--like"),
+        ("--flavor m1.small --like ssd-3", "no host 'ssd-3'"),
+        ("--flavor m1.small --like ssd-1 --price cmp-01=5", "every candidate"),
+        ("--flavor m1.small --like ssd-1 --spare -1", "spare"),
+        ("--flavor m1.small --growth 5%", "cannot go with"),
+        ("--like ssd-1 --growth 1e12%", "limit"),
+    ],
+)
+def test_bad_input(example, arguments, words):
+    run = example("size", *arguments.split())
+    assert (run.status, run.out) == (2, "")
+    assert words in run.err
