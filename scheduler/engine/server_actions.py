@@ -20,16 +20,22 @@ IMAGE_FILTERS = ("AggregateImagePropertiesIsolation", "ImagePropertiesFilter", "
 def resize(scheduler: Scheduler, server: Server, wanted: Request) -> Server:
     """To the flavor of `wanted`, under its hints. The server holds its old place until the new one is found."""
     cloud, old = scheduler.cloud, server.request
-    _check_disks(old, wanted.flavor)
+    if shrinks_disks(old, new := wanted.flavor):
+        cause = f"{new.name} has a smaller disk than {old.flavor.name}, and disks cannot shrink"
+        raise Refusal(f"Nova would refuse it: {cause}")
     request = dataclasses.replace(old, flavor=wanted.flavor, hints=wanted.hints, host=None)
     ignored = None if scheduler.config.conf.allow_resize_to_same_host else server.host
     # Anti-affinity does not keep a server from its own host.
     is_apart = old.group is not None and old.group.policy == "anti-affinity"
     waiting = swap(cloud, server, replace(server, request=dataclasses.replace(old, group=None))) if is_apart else server
+    failed_builds = [host.failed_builds for host in cloud.hosts]
     try:
         (decision,) = scheduler.boot(dataclasses.replace(request, ignored_host=ignored), [server.name])
     finally:
         swap(cloud, waiting, server)
+        for host, count in zip(cloud.hosts, failed_builds, strict=True):
+            if host.failed_builds != count:  # Nova counts only builds, and a resize is none
+                cloud.set_failed_builds(host, count)
     if not decision.host:
         raise Refusal(decision.reason or "")
     moved = cloud.host(decision.host).servers[key_of(decision)]
@@ -59,7 +65,6 @@ def swap(cloud: Cloud, old: Server, new: Server) -> Server:
     return new
 
 
-def _check_disks(request: Request, new: Flavor) -> None:
+def shrinks_disks(request: Request, new: Flavor) -> bool:
     old = request.flavor
-    if new.ephemeral < old.ephemeral or (new.disk < old.disk and not request.boot_from_volume):
-        raise Refusal(f"Nova would refuse it: {new.name} has a smaller disk than {old.name}, and disks cannot shrink")
+    return new.ephemeral < old.ephemeral or (new.disk < old.disk and not request.boot_from_volume)
