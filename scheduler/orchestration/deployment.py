@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,11 +25,16 @@ from scheduler.orchestration.revision import changes_of, records_of
 from scheduler.orchestration.rollback import take_back
 from scheduler.orchestration.stack import Stack
 from scheduler.orchestration.timeline import schedule_of, step_of
-from scheduler.orchestration.values import Rejection, Value, for_display
+from scheduler.orchestration.values import Rejection, for_display
+from scheduler.orchestration.zones import check_zones, zoned_hosts
 from scheduler.sources.document import Document
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")  # Heat's rule
-_SECRETS_NOTE = "Hidden values are not recorded, so an update takes them to be unchanged."
+_SECRETS_NOTE = (
+    "A stack records no hidden value, so an update sees that one has changed only by comparing with the servers"
+    " themselves: their number, flavor, image, zone and group."
+)
+_REPLACEMENT_NOTE = "This assumes ReplacementOption=Enabled. Otherwise ROS refuses an update that replaces a resource."
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,10 @@ class Deployment:
             return self._result(self._make())
         checkpoint = Checkpoint(run.scheduler)
         try:
+            zoned = zoned_hosts(run.scheduler.cloud)
             result = self._result(self._make())
             if run.options.is_recorded and not run.refused:
+                check_zones(run.scheduler.cloud, zoned)
                 self._record(run.scheduler.cloud, checkpoint)
         except BaseException:
             self._roll_back(checkpoint)
@@ -89,7 +96,7 @@ class Deployment:
         try:
             parameters = self._bind()
             if self._run.options.is_recorded and self._run.scheduler:
-                self._stack.site.life = self._recall(self._run.scheduler.cloud, parameters)
+                self._stack.site.life = self._recall(self._run.scheduler.cloud)
             self._stack.apply(self._template, parameters)
             self._resources = list(_flatten(self._stack.resources.values()))
             for resource in self._resources:
@@ -98,7 +105,7 @@ class Deployment:
         except RecursionError:
             raise self._template.location.fault("values or conditions are nested too deeply") from None
 
-    def _recall(self, cloud: Cloud, parameters: Mapping[str, Value]) -> Life:
+    def _recall(self, cloud: Cloud) -> Life:
         options, old = self._run.options, None
         if not _NAME.fullmatch(options.name):
             raise BadInput("a stack's name is a letter, then up to 254 letters, digits, '_', '.' and '-'", "--stack")
@@ -107,7 +114,7 @@ class Deployment:
             if record.project != options.project:
                 raise BadInput(f"the stack {record.name!r} belongs to the project {record.project!r}", "--project")
             old = StackResource(record.name, "", members=record.resources)
-        return Life(Ledger(cloud, Digester(parameters.values(), options.template_dir)), old, old)
+        return Life(Ledger(cloud, Digester(options.template_dir)), old, old)
 
     def _record(self, cloud: Cloud, checkpoint: Checkpoint) -> None:
         options = self._run.options
@@ -128,6 +135,10 @@ class Deployment:
         run, resources, life = self._run, self._resources, self._stack.site.life
         top, removals = self._stack.resources.values(), life.ledger.removals if life else []
         is_rolled_back = run.refused is not None and run.options.rolls_back
+        changes = [*changes_of(resources), *removals] if life else []
+        notes = [_SECRETS_NOTE] if life and life.old and life.ledger.digester.has_masked else []
+        if any(change.action == "replaced" and change.type.startswith("ALIYUN::") for change in changes):
+            notes.append(_REPLACEMENT_NOTE)
         return StackResult(
             servers=[decision for resource in resources for decision in resource.decisions()],
             resources=_count_by_type(resources),
@@ -136,8 +147,8 @@ class Deployment:
             not_simulated=_count_by_type(resource for resource in resources if not resource.is_simulated),
             events=event_log(top, removals, is_rolled_back) if run.options.logs_events else [],
             schedule=None if run.scheduler else schedule_of(top),
-            changes=[*changes_of(resources), *removals] if life else [],
-            notes=[_SECRETS_NOTE] if life and life.old and life.ledger.digester.has_masked else [],
+            changes=changes,
+            notes=notes,
             is_rolled_back=is_rolled_back,
         )
 

@@ -1,6 +1,6 @@
 """Short digests of properties, by which an update tells what changed without a record of the values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from hashlib import blake2b, file_digest
 from pathlib import Path
 
@@ -15,20 +15,18 @@ DIGEST_BYTES = 6
 
 
 class Digester:
-    """Secrets are masked first: anyone could test guesses against the digest of a password."""
+    """A secret counts by what it was made from: anyone could test guesses against the digest of a password."""
 
-    def __init__(self, parameters: Iterable[Value], template_dir: Path | None) -> None:
+    def __init__(self, template_dir: Path | None) -> None:
         self._template_dir = template_dir
         self._known: dict[tuple[int, bool], tuple[str, Value]] = {}  # keeps the value alive, so its id stays its own
-        texts = set(_leaves([value.value for value in parameters if isinstance(value, Secret)])) - {""}
-        self._secrets = sorted(texts, key=lambda text: (-len(text), text))
         self.has_masked = False
 
-    def of(self, properties: Properties) -> dict[str, str]:
+    def of(self, properties: Properties, is_passed_on: Callable[[str], bool]) -> dict[str, str]:
         """By name. An empty property is left out, like one that is not given."""
         digests = {}
         try:
-            names = list(properties)
+            names = [name for name in properties if not is_passed_on(name)]
         except DryfitError:  # they are unknown as a whole
             return {}
         for name in names:
@@ -42,7 +40,8 @@ class Digester:
 
     def _text(self, value: Value, is_secret: bool) -> str:
         if isinstance(value, Secret):
-            return self._text(value.value, True)
+            self.has_masked = True
+            return _digest(self._text(value.basis, False))
         if isinstance(value, list | dict | Unknown):
             key = id(value), is_secret  # parts may be shared, so a value that is small in memory can be endless to walk
             if key not in self._known:
@@ -50,7 +49,8 @@ class Digester:
             return self._known[key][0]
         if not isinstance(value, str | int | float | None):
             return type(value).__name__  # a dialect's own object, whose text may differ from run to run
-        return self._mask(str(value)) if is_secret else repr(value)
+        self.has_masked |= is_secret
+        return MASK if is_secret else repr(value)
 
     def _parts(self, value: Value, is_secret: bool) -> object:
         if isinstance(value, list):
@@ -64,13 +64,6 @@ class Digester:
             return [self._file(value)]
         return [value.what, self._text(value.basis, is_secret)]
 
-    def _mask(self, text: str) -> str:
-        """What is left of a script that holds a password still shows if the script changes."""
-        self.has_masked, masked = True, text
-        for secret in self._secrets:
-            masked = masked.replace(secret, MASK)
-        return MASK if masked == text else masked
-
     def _file(self, content: FileContent) -> str:
         file = content.file
         try:
@@ -78,14 +71,6 @@ class Digester:
                 return file_digest(stream, "sha256").hexdigest()
         except OSError as error:
             raise file.location.fault(f"{file.reference} cannot be read: {error.strerror}") from None
-
-
-def _leaves(value: Value) -> Iterator[str]:
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield str(value)
 
 
 def _digest(text: str) -> str:

@@ -47,7 +47,7 @@ class Factory:
             depth=parent.depth + 1,
             path=f"{parent.path}.{name}" if parent.path else name,
             type=target if isinstance(target, str) else definition.type,
-            copies=parent.copies,
+            copies=parent.copies * definition.copies,
             templates=parent.templates,
             quota=parent.quota,
         )

@@ -57,6 +57,9 @@ class NestedTemplate(Composite):
         # The other members of the groups above will be much like this one, so a huge stack is refused at once.
         check_resource_count(self.site.copies * len(self.stack.resources))
 
+    def passes_on(self, name: str) -> bool:
+        return True
+
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute in self.template.outputs:
             return select(self.stack.output(attribute), path)

@@ -71,7 +71,7 @@ class Parameter:
                 self._check(value, is_secret)
         except BadInput as error:
             raise BadInput(f"parameter {self.name!r}: {error.cause}") from None
-        return conceal(value) if is_secret else value
+        return conceal(value, given.basis if isinstance(given, Secret) else self.name) if is_secret else value
 
     @property
     def is_required(self) -> bool:

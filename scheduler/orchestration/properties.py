@@ -1,7 +1,7 @@
 """The properties of a resource, as its plugin reads them."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from scheduler.errors import BadInput, CannotTell
@@ -86,7 +86,9 @@ class Properties:
         with location:
             if isinstance(items, Unknown):
                 raise cannot_tell(items)
-            items = [conceal(item) for item in to_list(items.value)] if isinstance(items, Secret) else to_list(items)
+            if isinstance(items, Secret):
+                items = [conceal(item, items) for item in to_list(items.value)]
+            items = to_list(items)
         return [Properties(item, location / index, self._revealed) for index, item in enumerate(items)]
 
     def borrow(self, other: "Properties") -> "Properties":
@@ -100,6 +102,11 @@ class Properties:
             if found:
                 message = message.partition("; did you mean")[0]  # a near miss gives the secret away
         return message
+
+    def hide_like(self, current: str, earlier: Iterable[str]) -> None:
+        """If `current` is secret, `redact` also covers the values that it has taken the place of."""
+        if current in self._revealed:
+            self._revealed.update(earlier)
 
     @property
     def has_revealed_secrets(self) -> bool:
@@ -119,5 +126,5 @@ class Properties:
     def _unwrap(self, values: Value) -> dict[str, Value]:
         with self.location:
             if isinstance(values, Secret):
-                return {name: conceal(value) for name, value in to_mapping(values.value).items()}
+                return {name: conceal(value, values) for name, value in to_mapping(values.value).items()}
             return to_mapping(values)

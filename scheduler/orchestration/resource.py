@@ -110,6 +110,10 @@ class Resource(ABC):
         """Whether an update of this property makes a new resource. The old one is deleted afterwards."""
         return changed in self.replacing_properties
 
+    def passes_on(self, name: str) -> bool:
+        """Whether the property is only for its members. They record it, as only they know if it is hidden."""
+        return False
+
     def update(self, properties: Properties) -> None:
         """Called in place of `create` if an earlier run made the resource; `site.life` has its record.
 

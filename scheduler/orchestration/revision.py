@@ -33,7 +33,9 @@ class Revision:
         self._ledger.claimed.update(holdings)
         if life.previous and life.action == "kept":
             self._infer_action(resource, life, life.previous, holdings)
-        if old and life.action != "kept" and not resource.is_refused:
+        if not all(decision.host for decision in resource.decisions()):  # so what it had is not given up
+            life.details.append("refused" if resource.is_refused else "never tried")
+        elif old and life.action != "kept":
             self._superseded.append((_left_behind(old, life), life))
             if len(self._superseded) == self._life.batch:
                 self._drop_superseded()
@@ -55,7 +57,7 @@ class Revision:
                 life.details.append(f"then deletes the {', '.join(released)}")
 
     def _compare(self, resource: Resource, properties: Properties, old: StackResource | None) -> Life:
-        life = Life(self._ledger, old, old, digests=self._ledger.digester.of(properties))
+        life = Life(self._ledger, old, old, digests=self._ledger.digester.of(properties, resource.passes_on))
         if old is None:
             life.action = "created"
         elif old.type != resource.site.type:

@@ -35,5 +35,5 @@ def _take_back(decision: Decision, old: Server | None, refused: str, is_altered:
         decision.outcome, decision.reason = "never tried", NEVER_TRIED.format(refused)
     decision.host, decision.id = (old.host, old.id) if old else (None, None)
     decision.tied = 0
-    if old and not decision.masked:
+    if old and not decision.masked and decision.outcome != "refused":  # a refusal is about the flavor asked for
         decision.flavor = old.request.flavor.name

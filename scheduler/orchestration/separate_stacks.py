@@ -34,6 +34,9 @@ class SeparateStack(Resource):
         self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))
 
+    def passes_on(self, name: str) -> bool:
+        return True
+
     def members(self) -> Iterator[Resource]:
         return self.nested.members()
 

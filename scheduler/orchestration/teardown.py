@@ -9,13 +9,19 @@ from scheduler.engine.server_actions import swap
 from scheduler.model.catalog import Aggregate, Flavor, Image, ServerGroup, key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.clusters import Cluster
+from scheduler.model.fork import fork
 from scheduler.model.results import Change
 from scheduler.model.server import Server
-from scheduler.model.stacks import Holding, StackResource
+from scheduler.model.stacks import Holding, StackResource, walk
+from scheduler.orchestration.zones import check_zones, zoned_hosts
 
 
 def delete_stack(cloud: Cloud, name: str) -> list[Change]:
     record = cloud.stacks.find(name)
+    if any("aggregate" in resource.holds for _, resource in walk(record.resources)):
+        trial = fork(cloud)  # so that a refusal changes nothing
+        tear_down(trial, record.resources, "", ())
+        check_zones(trial, zoned_hosts(cloud))
     changes = tear_down(cloud, record.resources, "", ())
     for host in cloud.hosts:
         if (counts := record.failed_builds.get(host.name)) and host.failed_builds == counts[1]:

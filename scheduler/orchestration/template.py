@@ -26,6 +26,7 @@ class Definition:
     external_id: Expression | None = None
     # For a dialect whose templates derive their own types: what plays this one, unless a plugin has its name.
     implementation: "Callable[[Site], Resource] | None" = None
+    copies: int = 1  # how many like it the stack has
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,10 +35,15 @@ class Secret:
     """A value that may be computed with, but not shown."""
 
     value: Value = field(repr=False)
+    # A parameter's name, or what it was computed from. An update compares this, since the value is never recorded.
+    basis: Value = field(repr=False, compare=False)
 
 
-def conceal(value: Value) -> Value:
-    return value if value is None or isinstance(value, Secret | Unknown) else Secret(value)
+def conceal(value: Value, basis: Value) -> Value:
+    """Any basis that `value` has is dropped, since it may have been built from the secret laid open."""
+    if type(value) is Unknown:
+        return Unknown(value.what, sources=value.sources, basis=basis)
+    return value if value is None or isinstance(value, Unknown) else Secret(reveal(value), basis)
 
 
 def reveal(value: Value) -> Value:
@@ -91,15 +96,20 @@ def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]
     return Unknown(unknowns[0].what, sources=sources, basis=value), secrets
 
 
-def derive(compute: Callable[[Value], Value], argument: Value, levels: int = ALL_LEVELS) -> Value:
-    """`compute(argument)`, unknown or secret if the argument is so within the `levels` that `compute` looks at."""
+def derive(
+    compute: Callable[[Value], Value], argument: Value, levels: int = ALL_LEVELS, *, also: Value = None
+) -> Value:
+    """`compute(argument)`, unknown or secret if the argument is so within the `levels` that `compute` looks at.
+
+    `also` is whatever else of the template `compute` reads.
+    """
     plain, secrets = lay_open(argument, levels)
     if isinstance(plain, Unknown):
-        return plain
+        return plain if also is None else conceal(plain, [argument, also])
     if not secrets:
         return compute(plain)
     try:
-        return conceal(compute(plain))
+        return conceal(compute(plain), [argument, also])
     except BadInput as error:
         kind = Rejection if isinstance(error, Rejection) else BadInput
         raise kind("the arguments are not valid, and are not shown since they hold a secret", error.where) from None
@@ -132,7 +142,7 @@ def substitute(value: Value, replacements: Mapping[str, Value], *, keys: bool) -
 
     def visit(part: Value) -> Value:
         if isinstance(part, Secret):
-            return conceal(substitute(part.value, replacements, keys=keys))
+            return conceal(substitute(part.value, replacements, keys=keys), [part, dict(replacements)])
         for placeholder, replacement in replacements.items():
             if isinstance(text := reveal(part), str) and placeholder in text:
                 arguments = [part, placeholder, replacement]

@@ -3,6 +3,7 @@
 import pytest
 
 from scheduler import BadInput, Twin
+from scheduler.model.catalog import Flavor
 
 FLAVORS = [
     {"name": "big", "vcpus": 1, "ram": 9000, "disk": 10},
@@ -159,9 +160,72 @@ def test_an_instance_group_of_ros_is_resized_and_shrinks(update):
     template = """
     ROSTemplateFormatVersion: '2015-09-01'
     Resources:
-      Web: {{Type: 'ALIYUN::ECS::InstanceGroup', Properties: {{InstanceType: {}, MaxAmount: {}}}}}
+      Web: {{Type: 'ALIYUN::ECS::InstanceGroup', Properties:
+        {{InstanceType: {}, MaxAmount: {}, UpdatePolicy: ForAllInstances}}}}
       Db: {{Type: 'ALIYUN::ECS::Instance', DeletionPolicy: Retain, Count: {}, Properties: {{InstanceType: s}}}}
     """.format
     result, servers = update(template("s", 3, 1), template("big", 2, 0), hosts=3)
     assert actions(result) == {"Web": "resized", "Db[0]": "retained"}
     assert sorted(each[:2] for each in servers) == [("Db[0]", "s"), ("Web-1", "big"), ("Web-2", "big")]
+
+
+def test_by_default_only_new_members_of_an_instance_group_follow_it(update):
+    template = """
+    ROSTemplateFormatVersion: '2015-09-01'
+    Resources: {{G: {{Type: 'ALIYUN::ECS::InstanceGroup', Properties: {{InstanceType: {}, MaxAmount: {}}}}}}}
+    """.format
+    result, servers = update(template("s", 2), template("big", 3))
+    assert (actions(result), [flavor for _, flavor, _ in servers]) == ({"G": "updated"}, ["s", "s", "big"])
+
+
+def test_a_replacement_by_ros_names_the_option_that_it_takes(twin, ros):
+    zones = [{"name": host, "hosts": [host], "metadata": {"availability_zone": host}} for host in ("h1", "h2")]
+    cloud = twin({}, {}, aggregates=zones)
+    for zone in "h1", "h2":
+        group = {
+            "Type": "ALIYUN::ECS::InstanceGroup",
+            "Properties": {"InstanceType": "s", "MaxAmount": 1, "ZoneId": zone},
+        }
+        result = cloud.place(ros(Resources={"G": group}), stack="it")
+        assert ("ReplacementOption=Enabled" in str(result.notes)) == (zone == "h2")
+
+
+def test_a_tosca_server_keeps_its_flavor_until_its_size_changes(twin, write):
+    template = """
+    tosca_definitions_version: tosca_simple_yaml_1_2
+    topology_template: {{node_templates: {{vm: {{type: Compute, capabilities: {{host: {{properties: {}}}}}}}}}}}
+    """.format
+    cloud = twin({}, {}, flavors=FLAVORS[:1])
+    cloud.place(write("t.yaml", template("{num_cpus: 1}")), stack="it")
+    for name, ram, disk in ("tiny", 512, 10), ("thin", 2048, 1):
+        cloud.cloud.flavors.add(Flavor(name=name, vcpus=1, ram=ram, disk=disk))
+    for size, flavor in ("{num_cpus: 1}", "s"), ("{mem_size: 2 GB}", "big"):
+        result = cloud.place(write("t.yaml", template(size)), stack="it")
+        assert (result.all_placed, result.servers[0].flavor) == (True, flavor)
+
+
+def test_a_resize_is_no_build(twin, hot):
+    cloud = twin({"failed_builds": 3}, {"failed_builds": 3}, flavors=FLAVORS, images=IMAGES)
+    for flavor in "s", "big":
+        cloud.place(hot(resources={"vm": server(flavor=flavor)}), stack="it")
+    assert [host.failed_builds for host in cloud.cloud.hosts] == [0, 3]
+
+
+def test_a_failed_update_names_the_new_flavor_and_deletes_nothing(update):
+    result, _ = update(*(dict.fromkeys("ab", server(flavor=flavor)) for flavor in ("s", "thin")))
+    assert [change.detail for change in result.changes] == ["refused", "never tried"]
+    assert result.servers[0].flavor == "thin"
+
+
+def test_a_zone_does_not_go_from_under_the_servers_of_others(twin, hot):
+    zone = {"type": "OS::Nova::HostAggregate", "properties": {"name": "z", "availability_zone": "z", "hosts": ["h1"]}}
+    cloud, pinned = twin({}, images=IMAGES), server(availability_zone="z")
+    cloud.place(hot(resources={"z": zone, "own": pinned | {"depends_on": "z"}}), stack="it")
+    cloud.place(hot(resources={"vm": pinned}), stack="other")
+    for attempt in lambda: cloud.delete_stack("it"), lambda: cloud.place(hot(resources={}), stack="it"):
+        with pytest.raises(BadInput, match="'vm' is pinned"):
+            attempt()
+        assert (cloud.cloud.zones(), [each.name for each in cloud.cloud.servers]) == (["z"], ["own", "vm"])
+    cloud.delete_stack("other")
+    cloud.delete_stack("it")
+    assert not cloud.cloud.aggregates

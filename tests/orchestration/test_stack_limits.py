@@ -1,5 +1,9 @@
 import pytest
 
+from scheduler import BadInput
+from scheduler.orchestration import StackOptions, plan_stack
+from scheduler.sources.document import Document
+
 
 def group(count, member):
     return {"type": "OS::Heat::ResourceGroup", "properties": {"count": count, "resource_def": member}}
@@ -44,3 +48,14 @@ def test_a_separate_stack_has_limits_of_its_own(dryfit, hot):
     hot("child.yaml", resources={"many": group(900, nested(0)), "deep": nested(5)})
     stack = {"type": "OS::Heat::Stack", "properties": {"template": {"get_file": "child.yaml"}}}
     assert dryfit("plan", hot(resources={"a": stack, "b": stack})).status == 0
+
+
+def test_counts_within_counts_are_refused_before_they_are_expanded(ros):
+    resource, started = {"Type": "ALIYUN::ECS::VPC", "Count": 300}, []
+    for _ in range(2):
+        body = {"ROSTemplateFormatVersion": "2015-09-01", "Resources": {"R": resource}}
+        resource = {"Type": "ALIYUN::ROS::Stack", "Count": 300, "Properties": {"TemplateBody": body}}
+    options = StackOptions(progress=lambda *step: started.append(step))
+    with pytest.raises(BadInput, match="grows past the limit"):
+        plan_stack(Document(ros(Resources={"R": resource})), options)
+    assert len(started) <= 300

@@ -89,6 +89,7 @@ class ComputeResource(Replaceable[ServerSpec]):
         self.spec = spec = self.specify(properties)
         life, server = self.site.life, next(iter(held_servers(self.site)), None)
         assert life
+        properties.hide_like(spec.flavor, [server.request.flavor.name] if server else [])
         if server and life.is_frozen:
             self.decision = signed(as_it_is(server), self.site.path, properties)
         elif server and spec.request and can_become(server, spec.request):

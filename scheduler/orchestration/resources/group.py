@@ -57,6 +57,9 @@ class Group(Composite):
         names = itertools.chain(kept, map(str, range(first, first + size - len(kept))))
         self.populate(size, ((name, definition) for name in names), properties)
 
+    def passes_on(self, name: str) -> bool:
+        return name in ("resource", "resource_def", "resource_properties")
+
     @property
     def previous_members(self) -> Sequence[StackResource]:
         life = self.site.life

@@ -37,7 +37,7 @@ def replace_in_map(mapping: Value, replacements: Value, /) -> Value:
         return to_mapping(table).get(value, value) if isinstance(value, Hashable) else value
 
     new_values = replacements.get("values")
-    return derive(rename, replacements.get("keys"))
+    return derive(rename, replacements.get("keys"), also=[mapping, new_values])
 
 
 def concatenate(lists: Value) -> list[Value]:
@@ -76,7 +76,7 @@ def equals(left: Value, right: Value, /) -> bool:
 
 
 def repeat_lists(*, for_each: Value, template: Value, **_: Value) -> Value:
-    return derive(partial(_repeat, template, kinds=(list,), permutations=True), for_each, levels=1)
+    return derive(partial(_repeat, template, kinds=(list,), permutations=True), for_each, levels=1, also=template)
 
 
 def repeat_lists_or_keys(*, for_each: Value, template: Value, **_: Value) -> Value:
@@ -85,7 +85,7 @@ def repeat_lists_or_keys(*, for_each: Value, template: Value, **_: Value) -> Val
 
 def repeat(*, for_each: Value, template: Value, permutations: Value = True, **_: Value) -> Value:
     kinds = (list, dict) if expect(permutations, bool) else (list,)
-    return derive(partial(_repeat, template, kinds=kinds, permutations=permutations), for_each, levels=1)
+    return derive(partial(_repeat, template, kinds=kinds, permutations=permutations), for_each, levels=1, also=template)
 
 
 def _repeat(template: Value, for_each: Value, *, kinds: tuple[type, ...], permutations: bool) -> list[Value]:

@@ -75,12 +75,11 @@ def _replace(template: Value, params: Value, as_text: Callable[[Value], str], *,
     if use_all and (unused := [key for key in placeholders if key not in found]):
         raise BadInput(f"the template does not use {', '.join(map(repr, unused))}")
 
-    def fill(values: dict[str, Value]) -> str:
-        texts = {key: as_text(value) for key, value in values.items()}
-        return _join("", [texts[piece] if i % 2 else piece for i, piece in enumerate(pieces)])
+    def fill(parts: list[Value]) -> str:
+        return _join("", [as_text(part) if i % 2 else part for i, part in enumerate(parts)])
 
     # Only what the template uses can make the result unknown or secret.
-    return derive(fill, {key: params[key] for key in placeholders if key in found})
+    return derive(fill, [params[piece] if i % 2 else piece for i, piece in enumerate(pieces)])
 
 
 def replace_scalars(*, template: Value, params: Value, **_: Value) -> Value:

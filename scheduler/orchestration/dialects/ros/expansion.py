@@ -46,10 +46,13 @@ class Expansion:
                 raise assertion.location.fault(f"the parameters break this rule{assertion.description}")
         definitions = {}
         for name, declaration in self.declarations.items():
-            for index, target in enumerate(as_list(declaration.targets(scope))):
+            targets = as_list(declaration.targets(scope))
+            for index, target in enumerate(targets):
                 if target != name and target in self.declarations:
                     raise self.declarations[target].location.fault(f"the Count of {name!r} makes a copy of this name")
                 definitions[target] = self._define(self.copy_of(name, None if target == name else index), scope)
+                if declaration.type == "ALIYUN::ROS::Stack":  # only there do counts multiply
+                    definitions[target] = replace(definitions[target], copies=len(targets))
         return definitions
 
     def _check_limits(self, scope: Scope, config: Config) -> None:

@@ -47,7 +47,10 @@ class Fleet(Resource):
         launch, names = self.order.launch, self.order.names
         requests = launch.requests(run.scheduler.cloud, run.options) if run.scheduler and names else ()
         if self.site.life and names:
-            kept = self.carry_over(held_servers(self.site)[: len(names)], requests, names)
+            held = held_servers(self.site)[: len(names)]
+            for flavor in launch.flavors(run.options.default_flavor) if held else ():
+                properties.hide_like(flavor, (server.request.flavor.name for server in held))
+            kept = self.carry_over(held, requests, names)
             self._servers = [signed(server, self.site.path, properties) for server in kept]
         if not (missing := names[len(self._servers) :]):
             return

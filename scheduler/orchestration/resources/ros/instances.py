@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import CannotTell
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
 from scheduler.model.server import Server
-from scheduler.orchestration.conversions import to_count
+from scheduler.orchestration.conversions import to_count, to_text
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier
 from scheduler.orchestration.resources.ros.fleet import Fleet, Order
@@ -32,10 +33,14 @@ class Instance(Fleet):
         self, servers: Sequence[Server], requests: Sequence[Sequence[Request]], names: Sequence[str]
     ) -> list[Decision]:
         """ECS changes the type and the image of an instance in place."""
-        request = requests[0][0]
-        if not all(can_become(server, request) for server in servers):
+        wanted = [self.wanted_of(server, requests[0][0]) for server in servers]
+        if not all(map(can_become, servers, wanted)):
             return []
-        return [revise(self.site, server, name, request) for server, name in zip(servers, names, strict=False)]
+        return [revise(self.site, *each) for each in zip(servers, names, wanted, strict=False)]
+
+    def wanted_of(self, server: Server, request: Request) -> Request:
+        """What a server that exists is to become, if a new one would be made by `request`."""
+        return request
 
     def start(
         self, scheduler: Scheduler, requests: Sequence[Sequence[Request]], names: Sequence[str]
@@ -71,6 +76,11 @@ class InstanceGroup(Instance):
             location.warn(f"ROS may refuse a MaxAmount below {'MinAmount' if fewest else 1}")
         names = _server_names(properties.label("InstanceName"), self.site.path, size)
         return Order(self.launch(properties), names, min(fewest or size, size))
+
+    def wanted_of(self, server: Server, request: Request) -> Request:
+        if self.order.launch.layers[0].get("UpdatePolicy", to_text) == "ForAllInstances":
+            return request
+        return replace(server.request, availability_zone=request.availability_zone, group=request.group)
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute not in _ONE_FOR_EACH_SERVER:

@@ -41,6 +41,9 @@ class SubstitutedNode(Composite):
                     values[parameter.name] = parameter.accept(given)
         self.stack.apply(template, with_defaults(template.parameters, values))
 
+    def passes_on(self, name: str) -> bool:
+        return True
+
     def read(self, attribute: str, path: Sequence[Value]) -> Value:
         if attribute in self.stack.template.outputs:
             return select(self.stack.output(attribute), path)
