@@ -17,6 +17,9 @@ def register(commands: "arguments.Commands") -> None:
         commands, "report", "How well is the cloud used?", EXAMPLES, run, ["html", "prometheus"]
     )
     parser.add_argument("--by", choices=GROUPINGS, help="the rows of the table and the CSV; other formats have all")
+    parser.add_argument(
+        "--no-flavors", dest="count_flavors", action="store_false", help="do not count the flavors that still fit"
+    )
     arguments.add_cloud(parser)
 
     # An option that is not given stays out of the namespace, so that the API's default applies.
@@ -52,6 +55,8 @@ def run(options: Namespace) -> int:
 
     given = {key: value for key, value in vars(options).items() if key in ReportOptions.__dataclass_fields__}
     given["unit_prices"] = dict(given.get("unit_prices", ()))
+    only_figures = options.format in ("csv", "prometheus")  # these have no place for flavors or notes
+    given["count_flavors"] &= not only_figures
     report = arguments.twin(options).report(**given)
     if options.format == "table":
         from scheduler.report.utilisation.terminal import show_report
@@ -73,7 +78,7 @@ def run(options: Namespace) -> int:
         from scheduler.report.utilisation.metrics import report_metrics
 
         output.write(report_metrics(report))
-    if options.format in ("csv", "prometheus"):  # which have no place for them
+    if only_figures:
         for note in report.notes:
             output.tell(note)
     return 0

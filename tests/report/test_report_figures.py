@@ -112,6 +112,7 @@ def test_a_limit_gives_the_figures_of_its_group(cloud, report, limit):
     assert part["resources"] == whole["zones"]["az2"]["resources"] == whole["aggregates"]["right"]["resources"]
     assert (list(part["hosts"]), list(part["zones"]), part["aggregates"]["both"]["servers"]) == (["h2"], ["az2"], 2)
     assert (whole["capacity"][0]["fits"], part["capacity"][0]["fits"]) == (17, 8)
+    assert report(file, *limit, "--no-flavors") == part | {"capacity": None}
 
 
 def test_a_project_limits_the_servers_but_not_what_hosts_hold(cloud):

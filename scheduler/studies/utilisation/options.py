@@ -27,6 +27,7 @@ class ReportOptions:
     timezone: str | None = None
     application_key: str = "application"
     business_unit_key: str = "business_unit"
+    count_flavors: bool = True
 
     def __post_init__(self) -> None:
         for name in ("percentile", "steady_percentile"):

@@ -108,7 +108,7 @@ class Report(Struct):
     work: Work | None
     profile: dict[str, Profile] | None
     oversized: list[Oversized]
-    capacity: list[Room]
+    capacity: list[Room] | None
     projects: dict[str, Group]
     business_units: dict[str, Group]
     applications: dict[str, Group]

@@ -55,7 +55,8 @@ def report(scheduler: Scheduler, options: ReportOptions) -> Report:
     imbalances = [host.imbalance for host in host_uses.values() if host.servers and host.imbalance is not None]
     relative = demand.relative_throughput[on_hosts]
     rated = relative[~np.isnan(relative)]
-    limits = {"zone": options.availability_zone, "aggregate": options.aggregate, "project": options.project}
+    zone = options.availability_zone
+    limits = {"zone": zone, "aggregate": options.aggregate, "project": options.project}
     return Report(
         limited_to={kind: name for kind, name in limits.items() if name},
         server_count=len(on_hosts),
@@ -73,7 +74,7 @@ def report(scheduler: Scheduler, options: ReportOptions) -> Report:
         work=everyone.work,
         profile=everyone.profile,
         oversized=everyone.oversized,
-        capacity=flavors_that_fit(scheduler, project, options.availability_zone, options.aggregate),
+        capacity=flavors_that_fit(scheduler, project, zone, options.aggregate) if options.count_flavors else None,
         projects=grouper.by(servers, lambda server: server.request.project),
         business_units=grouper.by(servers, _tag(options.business_unit_key)),
         applications=grouper.by(servers, _tag(options.application_key)),
