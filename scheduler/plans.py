@@ -104,6 +104,7 @@ def is_plan_or_environment(path: Path) -> bool:
     except BadInput:
         return is_archive(path)
     return not {
+        "clouds",  # clouds.yaml is one letter from cloud.yaml
         "requests",
         "resources",
         "Resources",

@@ -1,6 +1,7 @@
 """The cloud: hosts, what is defined in it, and the only code that changes what hosts hold."""
 
 import json
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
@@ -11,7 +12,7 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.catalog import Aggregate, Catalog, Flavor, Image, ServerGroup, key_of
 from scheduler.model.census import Census
 from scheduler.model.clusters import Cluster, Clusters
-from scheduler.model.drift import Drift
+from scheduler.model.drift import NO_DRIFT
 from scheduler.model.hardware.state import Hardware
 from scheduler.model.host import Host, HostState, Profile
 from scheduler.model.journal import Journal
@@ -48,7 +49,7 @@ class Cloud:
         self.servers = Catalog[Server]("server")
         self.stacks = Stacks()
         self.clusters = Clusters()
-        self.drift = Drift()  # already entered in the ledgers
+        self.drift = NO_DRIFT  # already entered in the ledgers
         self.recorded_release: int | None = None
         self.journal = Journal(len(self.hosts))
         self.census = Census(self.hosts, self.journal)
@@ -132,21 +133,20 @@ class Cloud:
 
     def _assign_profiles(self) -> None:
         memberships: list[list[str]] = [[] for _ in self.hosts]
+        in_placement: defaultdict[str, list[str]] = defaultdict(list)  # by host
         for aggregate in self.aggregates.values():
             for name in dict.fromkeys(aggregate.hosts):
                 memberships[self.host(name).index].append(aggregate.name)
-        disputed: dict[str, set[str]] = {}  # by host, the aggregates on which Nova and Placement disagree
-        for aggregate in self.aggregates.values():
-            for name in (*aggregate.only_in_nova, *aggregate.only_in_placement):
-                disputed.setdefault(name, set()).add(aggregate.name)
+            for name in {*aggregate.hosts, *aggregate.only_in_placement}.difference(aggregate.only_in_nova):
+                in_placement[name].append(aggregate.name)
         profiles: dict[Hashable, Profile] = {}
         self.first_of_each_profile: list[HostState] = []
         for host, names in zip(self.hosts, memberships, strict=True):
             record = host.record
-            in_placement = tuple(sorted(disputed[host.name] ^ set(names)) if host.name in disputed else names)
-            key = (*names, in_placement, *_alike(record), json.dumps(record.cpu_info) if record.cpu_info else "")
+            mirrored = tuple(in_placement.get(host.name, ()))
+            key = (*names, mirrored, *_alike(record), json.dumps(record.cpu_info) if record.cpu_info else "")
             if key not in profiles:
-                profiles[key] = self._profile(len(profiles), record, names, in_placement)
+                profiles[key] = self._profile(len(profiles), record, names, mirrored)
                 self.first_of_each_profile.append(host)
             host.profile = profiles[key]
         self.profiles = list(profiles.values())

@@ -30,4 +30,5 @@ class Drift(Record, frozen=True):
     hardware: dict[Name, Claim] = {}  # by host: what is in use, though not known by which server
 
 
+NO_DRIFT = Drift()
 COUNTERS = Counters.__struct_fields__

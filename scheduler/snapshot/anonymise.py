@@ -115,11 +115,11 @@ class Anonymiser:
         return replace(
             host,
             name=self._alias(name, "host"),
-            host_ip=host.host_ip and self._address(host.host_ip),
+            host_ip=host.host_ip and self.address(host.host_ip),
             providers=tuple(replace(each, name=self._alias(each.name, "provider")) for each in host.providers),
         )
 
-    def _address(self, text: str) -> str:
+    def address(self, text: str) -> str:
         """Two addresses share as long a prefix as before, so that they stay in the same networks."""
         address = ipaddress.ip_address(text)
         bits = f"{address:b}"

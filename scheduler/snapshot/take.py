@@ -1,5 +1,6 @@
 """From the calls to the finished cloud."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def take_snapshot(
     progress: Progress,
 ) -> Imported:
     # What can be wrong on this machine is found before the calls.
+    if not os.access(save.parent, os.W_OK):
+        raise BadInput("cannot be saved: its folder is missing or cannot be written", str(save))
     named = None if release is None else find_release(release).number
     rows = read_export(compute_nodes) if compute_nodes else None
     found = gather(os_cloud, region, progress)

@@ -14,7 +14,7 @@ from scheduler.model import host_ranges
 from scheduler.model.catalog import Aggregate, Flavor, Image, Name, Record, ServerGroup
 from scheduler.model.cloud import Cloud
 from scheduler.model.clusters import Cluster
-from scheduler.model.drift import Drift
+from scheduler.model.drift import NO_DRIFT, Drift
 from scheduler.model.host import Host
 from scheduler.model.providers import SharedProvider
 from scheduler.model.releases import NEWEST, OLDEST
@@ -44,7 +44,7 @@ class CloudFile(Record, frozen=True, kw_only=True):
     servers: list[ServerEntry] = []
     clusters: list[Cluster] = []
     stacks: list[StackRecord] = []
-    drift: Drift = Drift()
+    drift: Drift = NO_DRIFT
 
 
 class _Versioned(msgspec.Struct):

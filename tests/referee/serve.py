@@ -1,7 +1,7 @@
-"""Run the first half of a case on real Nova, serve its APIs on loopback until standard input ends, and run the rest.
+"""Run the first half of a case on real Nova, and serve its APIs on loopback until standard input ends.
 
-The first line printed is JSON: a `clouds.yaml`, the rows that the SQL in QUERY gives, and the number of requests made.
-The second gives where the other servers landed. Usage: serve.py CASE QUERY
+It prints one line of JSON: a `clouds.yaml`, the rows that the SQL in QUERY gives, and how many requests and servers it ran.
+Usage: serve.py CASE QUERY
 """
 
 import json
@@ -65,15 +65,17 @@ def main(case, query):
     cloud.populate()
     requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"]
     half = len(requests) // 2
-    cloud.run_requests(requests[:half])
+    booted = len(cloud.run_requests(requests[:half]))
     server = make_server("127.0.0.1", 0, application(cloud), handler_class=Quiet)
     paths = {"compute": "v2.1", "placement": "placement", "image": "image/v2"}
     entry = {f"{kind}_endpoint_override": f"http://127.0.0.1:{server.server_port}/{at}" for kind, at in paths.items()}
     clouds = {"clouds": {"referee": {"auth_type": "none", **entry}}}
-    print(json.dumps({"clouds.yaml": clouds, "rows": export(cloud, query), "made": half}), flush=True)
+    print(
+        json.dumps({"clouds.yaml": clouds, "rows": export(cloud, query), "requests": half, "servers": booted}),
+        flush=True,
+    )
     while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:
         server.handle_request()
-    print(json.dumps(cloud.run_requests(requests[half:])), flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ CASES = Path(__file__).parents[1] / "cases"
 def anonymised(twin, path):
     anonymiser = Anonymiser()
     write_cloud_file(anonymiser.cloud(describe(twin.cloud)), path)
+    anonymiser.address("192.0.2.200")  # which the recorded cases give as a hint
     return anonymiser.aliases
 
 
@@ -28,7 +29,7 @@ def translated(value, aliases):
         return {key: translated(each, aliases) for key, each in value.items()}
     if isinstance(value, list):
         return [translated(each, aliases) for each in value]
-    return aliases.get(value, value) if isinstance(value, str) else value
+    return re.sub(r"[\w.-]+", lambda word: aliases.get(word[0], word[0]), value) if isinstance(value, str) else value
 
 
 @settings(max_examples=40)
@@ -52,12 +53,7 @@ def test_no_decision_of_a_recorded_case_changes(write, saved, name):
     case = CASES / name
     twin = Twin(case / "cloud.yaml", case / "nova.conf")
     aliases = anonymised(twin, saved)
-    conf = re.sub(
-        r"(?<=[=, ])[\w-]+(?=,|$)",
-        lambda word: aliases.get(word[0], word[0]),
-        (case / "nova.conf").read_text(),
-        flags=re.M,
-    )
+    conf = translated((case / "nova.conf").read_text(), aliases)
     requests = translated(yaml.safe_load((case / "requests.yaml").read_text()), aliases)
     ours = Twin(saved, write("nova.conf", conf)).place(write("requests.yaml", requests)).servers
     assert [each.host for each in ours] == [

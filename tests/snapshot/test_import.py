@@ -94,6 +94,12 @@ def test_a_bad_password_or_clouds_yaml_is_not_echoed(live, use_clouds, snapshot,
     assert "hunter2" not in result.err
 
 
+@pytest.mark.parametrize("name", ["clouds.yaml", "missing/cloud.yaml"])
+def test_a_bad_target_is_refused_before_any_call(live, dryfit, tmp_path, name):
+    assert dryfit("import", "--os-cloud", "stand-in", "--save", tmp_path / name).status == 2
+    assert (live.calls, (tmp_path / "clouds.yaml").read_text()) == ([], live.clouds_yaml())
+
+
 def test_the_release_is_recorded_and_followed(live, snapshot, saved, write):
     live.microversion = "2.90"
     assert "--release 24" in snapshot().out

@@ -1,4 +1,4 @@
-"""Half a case runs on real Nova; a snapshot of that must place the other half as Nova goes on to."""
+"""Half a case runs on real Nova; a snapshot of that must place the other half as Nova did when it ran the whole."""
 
 import json
 import os
@@ -28,10 +28,10 @@ def test_the_second_half_lands_where_nova_puts_it(nova_python, use_clouds, write
         use_clouds(served["clouds.yaml"])
         export = None if case.name.startswith("core") else write("nodes.json", json.dumps(served["rows"]))
         scheduler.import_cloud(saved, "referee", compute_nodes=export)
-        novas = json.loads(nova.communicate()[0])
 
     twin = scheduler.Twin(saved, case / "nova.conf")
-    rest = yaml.safe_load((case / "requests.yaml").read_text())["requests"][served["made"] :]
+    rest = yaml.safe_load((case / "requests.yaml").read_text())["requests"][served["requests"] :]
+    novas = json.loads((case / "expected.json").read_text())["servers"][served["servers"] :]
     # A server that the first half did not place has left no trace to delete.
     known = {*(server.name for server in twin.cloud.servers), *(row["name"] for row in novas)}
     rest = [request for request in rest if "delete" not in request or request["delete"] in known]
