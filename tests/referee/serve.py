@@ -1,6 +1,6 @@
 """Run the first half of a case on real Nova, and serve its APIs on loopback until standard input ends.
 
-It prints one line of JSON: a `clouds.yaml`, the rows that the SQL in QUERY gives, and how many requests and servers it ran.
+It prints a line of JSON: a `clouds.yaml`, the rows that the SQL in QUERY gives, and how many requests and servers ran.
 Usage: serve.py CASE QUERY
 """
 
