@@ -18,6 +18,10 @@ class Ledger:
     digester: Digester
     claimed: set[Holding] = field(default_factory=set)  # what the new stack holds so far
     removals: list[Change] = field(default_factory=list)
+    adopted: set[str] = field(init=False)  # servers that were adopted nodes at any time in this run
+
+    def __post_init__(self) -> None:
+        self.adopted = self.cloud.clusters.adopted()
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from scheduler.model.stacks import Holding, Kind, Policy, StackResource
 from scheduler.orchestration.life import Life
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource
-from scheduler.orchestration.teardown import release, tear_down
+from scheduler.orchestration.teardown import LETS_GO, release, tear_down
 
 
 class Revision:
@@ -31,6 +31,8 @@ class Revision:
             resource.create(properties)
         holdings = holdings_of(resource)
         self._ledger.claimed.update(holdings)
+        if "node" in life.data or any(kind == "cluster" for kind, _ in resource.holds):
+            self._ledger.adopted |= self._ledger.cloud.clusters.adopted()
         if life.previous and life.action == "kept":
             self._infer_action(resource, life, life.previous, holdings)
         if not all(decision.host for decision in resource.decisions()):  # so what it had is not given up
@@ -41,8 +43,8 @@ class Revision:
                 self._drop_superseded()
 
     def clean_up(self) -> None:
-        ledger = self._ledger
-        ledger.removals += tear_down(ledger.cloud, list(self._unmatched.values()), self._path, ledger.claimed)
+        ledger, dropped = self._ledger, list(self._unmatched.values())
+        ledger.removals += tear_down(ledger.cloud, dropped, self._path, ledger.claimed, ledger.adopted)
         self._drop_superseded()
 
     def _drop_superseded(self) -> None:
@@ -52,9 +54,11 @@ class Revision:
             if old.deletion_policy == "Retain":
                 life.details.append("the old one is retained")
                 continue
-            tear_down(ledger.cloud, old.members, "", ledger.claimed)
-            if released := release(ledger.cloud, old, ledger.claimed):
-                life.details.append(f"then deletes the {', '.join(released)}")
+            members = tear_down(ledger.cloud, old.members, "", ledger.claimed, ledger.adopted)
+            removed, let_go = release(ledger.cloud, old, ledger.claimed, ledger.adopted)
+            if removed:
+                life.details.append(f"then deletes the {', '.join(removed)}")
+            life.details += [*(change.detail for change in members if LETS_GO in change.detail), *let_go]
 
     def _compare(self, resource: Resource, properties: Properties, old: StackResource | None) -> Life:
         life = Life(self._ledger, old, old, digests=self._ledger.digester.of(properties, resource.passes_on))
@@ -122,7 +126,8 @@ def _left_behind(old: StackResource, life: Life) -> StackResource:
     policy: Policy = "Delete" if goes_on else old.deletion_policy
     if "external_id" in life.digests:  # the stack gives the resource up, and only points to it from now on
         policy = "Retain"
-    return StackResource(old.name, old.type, old.holds, policy, members=[] if life.previous else old.members)
+    members = [] if life.previous else old.members
+    return StackResource(old.name, old.type, old.holds, policy, data=old.data, members=members)
 
 
 def _members_differ(resource: Resource, old: StackResource) -> bool:

@@ -59,3 +59,9 @@ def test_counts_within_counts_are_refused_before_they_are_expanded(ros):
     with pytest.raises(BadInput, match="grows past the limit"):
         plan_stack(Document(ros(Resources={"R": resource})), options)
     assert len(started) <= 300
+
+
+def test_a_pattern_cannot_run_without_end(ros_value, monkeypatch):
+    monkeypatch.setattr("scheduler.orchestration.patterns.MAX_SECONDS", 0.05)
+    with pytest.raises(BadInput, match="simplify"):
+        ros_value("1", Parameters={"n": {"Type": "String", "Default": "a" * 80 + "b", "AllowedPattern": "(a|aa)+"}})

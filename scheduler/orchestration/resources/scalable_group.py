@@ -43,7 +43,7 @@ class ScalableGroup(Group):
         if cluster.previous:  # scaling may have deleted a member's server
             members = [each for each in members if any(part.holds.get("server") for _, part in walk([each]))]
         self.current_size = size = cluster.size(*bounds, wanted, otherwise=len(members))
-        del cluster.adopted[size:]
+        cluster.adopted = cluster.survivors(cluster.adopted, size)
         own = size - len(cluster.adopted)
         added = held_servers(site)[: max(own - len(members), 0)]
         self.populate_alike(own - len(added), definition, properties, members)
@@ -56,14 +56,15 @@ class ScalableGroup(Group):
         if len(decisions) != len(servers) or not all(servers) or owners - {None, name}:
             return  # a node is exactly one server
         request = self._request(definition, servers[-1][0] if servers else None)
-        target = None if site.life and site.life.freezes_members else request
+        profile = profile_of(request) if request else NodeProfile()
+        is_frozen = site.life and site.life.freezes_members
+        target = request if cluster.is_new("profile", profile) and not is_frozen else None
         revised = [
             revise(site, server, server.name, target) if target and can_become(server, target) else as_it_is(server)
             for server in added
         ]
         self._added = [signed(decision, site.path, properties) for decision in revised]
-        profile = profile_of(request) if request else NodeProfile()
-        self.holds = cluster.record(site.path, bounds, profile, [*decisions, *self._added], policies)
+        self.holds = cluster.record(site.path, profile, [*decisions, *self._added], policies)
 
     def decisions(self) -> Sequence[Decision]:
         return self._added

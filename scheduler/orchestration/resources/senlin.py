@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from scheduler.clusters.placing import requests_of
+from scheduler.clusters.placing import passed_over, requests_of
+from scheduler.clusters.policy import policy_of, terms_of
 from scheduler.clusters.service import ClusterService
 from scheduler.clusters.specs import BlockDevice, ServerProperties, check_profile_type
 from scheduler.clusters.views import ClusterView
@@ -17,7 +18,7 @@ from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Resource
 from scheduler.orchestration.resources.compute import SERVER_SECONDS, signed
 from scheduler.orchestration.resources.server_update import as_it_is, held_servers
-from scheduler.orchestration.resources.stack_cluster import free_name, previous_cluster
+from scheduler.orchestration.resources.stack_cluster import free_name, previous_cluster, tell
 from scheduler.orchestration.stack import check_resource_count
 from scheduler.orchestration.values import Value, reveal
 
@@ -43,6 +44,10 @@ def _named(properties: Properties, name: str, kind: type[Named]) -> Named:
 
 def _is_enabled(binding: Properties) -> bool:
     return str(reveal(binding.raw("enabled"))).lower() != "false"
+
+
+def _purpose(record: PolicyRecord) -> tuple[str, str]:
+    return record.type, policy_of(record).purpose()
 
 
 def _block_device(device: Properties) -> BlockDevice:
@@ -107,9 +112,17 @@ class Policy(Resource):
         for name in kept:
             spec.forbid_secrets(name)
         self.records = [PolicyRecord(kind, {name: spec.get(name, lambda value: value) for name in kept})]
+        service, life = ClusterService(scheduler), self.site.life
+        is_unchanged = life and life.previous and not life.changed
         for binding in filter(_is_enabled, properties.sections("bindings")):
             if not self.site.run.refused:
-                ClusterService(scheduler).update(binding.require("cluster", to_text), policies=self.records)
+                name = binding.require("cluster", to_text)
+                attached = scheduler.cloud.clusters.find(name).policies
+                if not (is_unchanged and _purpose(self.records[0]) in map(_purpose, attached)):
+                    service.update(name, policies=self.records)
+        terms = terms_of(clusters.Cluster("", [], policies=list(self.records)))
+        for note in passed_over(scheduler.cloud, terms):
+            properties.location.warn(note)
 
 
 class _Servers(Resource):
@@ -133,7 +146,7 @@ class _Servers(Resource):
 
 
 class Cluster(_Servers):
-    """A scaling group. An update resizes it only if its sizes changed."""
+    """A scaling group. As in Heat, an update sends only the properties that changed."""
 
     property_names = ("desired_capacity", "max_size", "metadata", "min_size", "name", "policies", "profile", "timeout")
     attribute_names = (
@@ -156,11 +169,23 @@ class Cluster(_Servers):
         service, bindings = ClusterService(site.run.scheduler), filter(_is_enabled, properties.sections("policies"))
         policies = [record for binding in bindings for record in _named(binding, "policy", Policy).records]
         if previous and site.life:
-            if "policies" in site.life.changed:
-                service.detach_policies(previous.name)
-            view = service.update(previous.name, profile, policies)
-            if not {"desired_capacity", "min_size", "max_size"}.isdisjoint(site.life.changed):
-                view = service.resize(view.name, "EXACT_CAPACITY", size, min_size=low, max_size=high, strict=False)
+            changed, view = site.life.changed, service.get(previous.name)
+            if "policies" in changed:
+                service.detach_policies(view.name)
+                view = service.update(view.name, policies=policies)
+            if "profile" in changed:
+                tell(site, _done(service.update(view.name, profile)).changes)
+            if not {"desired_capacity", "min_size", "max_size"}.isdisjoint(changed):
+                is_sized = "desired_capacity" in changed
+                view = service.resize(
+                    view.name,
+                    "EXACT_CAPACITY" if is_sized else "CHANGE_IN_CAPACITY",
+                    size if is_sized else 0,
+                    min_size=low if "min_size" in changed else None,
+                    max_size=high if "max_size" in changed else None,
+                    strict=False,
+                )
+                tell(site, view.changes)
         else:
             view = service.create(
                 free_name(site.run.scheduler.cloud, site, name),
@@ -190,18 +215,31 @@ class Node(_Servers):
     def create(self, properties: Properties) -> None:
         site, profile = self.site, _named(properties, "profile", Profile).profile
         scheduler, name = site.run.scheduler, properties.label("name") or site.path
-        if held := held_servers(site):
+        life = site.life
+        joined = life.old.data.get("node", []) if life and life.old else []  # its cluster, index and server
+        if (held := held_servers(site)) or (profile.physical_id and joined and life and life.previous):
+            self._remember(joined)
             self._servers = [signed(as_it_is(server), site.path, properties) for server in held]
         elif not scheduler or site.run.is_stopped or isinstance(properties.raw("cluster"), Identifier):
             self.decision = None if profile.physical_id else Decision(name, profile.flavor or "", None)
         elif cluster := properties.get("cluster", to_text):
-            cloud, adopted = scheduler.cloud, profile.physical_id
-            if not (adopted and cloud.clusters.owner(key_of(cloud.servers.find(adopted))) == cluster):
-                self.settle(
-                    _done(ClusterService(scheduler).create_node(cluster, profile, name=name)), profile, properties
-                )
+            cloud = scheduler.cloud
+            adopted = profile.physical_id and key_of(cloud.servers.find(profile.physical_id))
+            if not (adopted and cloud.clusters.owner(adopted) == cluster):
+                view = _done(ClusterService(scheduler).create_node(cluster, profile, name=name))
+                self.settle(view, profile, properties)
+                if not view.is_refused:
+                    self._remember([cluster, str(view.nodes[-1].index), view.nodes[-1].physical_id])
+            elif joined[::2] == [cluster, adopted]:
+                self._remember(joined)
         elif not profile.physical_id:
             alone = clusters.Cluster(name, [profile], site.run.options.project)
             (self.decision,) = scheduler.boot(requests_of(scheduler.cloud, alone)[0], [name])
         if self.decision:
             self._servers = [signed(self.decision, site.path, properties)]
+
+    def _remember(self, node: list[str]) -> None:
+        """So that it leaves its cluster with this resource, and not with one that this replaces."""
+        if node and (life := self.site.life):
+            life.data["node"] = node
+            life.ledger.claimed.add(("cluster", "/".join(node)))

@@ -18,6 +18,7 @@ from scheduler.orchestration.parameters import (
     ParameterType,
     sounds_secret,
 )
+from scheduler.orchestration.patterns import covers
 from scheduler.orchestration.values import Value
 
 TYPES = {"string": STRING, "number": NUMBER, "boolean": BOOLEAN, "comma_delimited_list": LIST, "json": JSON}
@@ -94,12 +95,8 @@ def _allowed_pattern(written: Value, kind: ParameterType) -> Constraint:
     except (re.error, OverflowError) as error:
         raise BadInput(f"not a regular expression: {error}") from None
 
-    def holds(value: str) -> bool:
-        # Not `fullmatch`: Heat takes the first match, and does not go back for a longer one.
-        found = pattern.match(value)
-        return found is not None and found.end() == len(value)
-
-    return Constraint(holds, f"match {pattern.pattern}")
+    # Heat takes the first match, and does not go back for a longer one.
+    return Constraint(lambda value: covers(pattern, value, by_first_match=True), f"match {pattern.pattern}")
 
 
 # Of several in one entry, Heat applies only the first in this order.

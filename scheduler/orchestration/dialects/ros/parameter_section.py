@@ -8,6 +8,7 @@ from scheduler.orchestration.dialects.ros.collection_functions import is_unset
 from scheduler.orchestration.dialects.ros.text_functions import compile_pattern
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import Constraint, Parameter, ParameterType, sounds_secret
+from scheduler.orchestration.patterns import covers
 from scheduler.orchestration.values import Unknown, Value
 
 _STORED_TYPES = ("ALIYUN::OOS::Parameter::Value", "ALIYUN::OOS::SecretParameter::Value")
@@ -63,5 +64,5 @@ def _own_constraints(fields: dict[str, Value], location: Location) -> list[Const
         except BadInput as error:  # ROS's own engine may well read it
             (location / "AllowedPattern").warn(f"{error.cause}; it is not checked")
         else:
-            return [Constraint(lambda value: bool(pattern.fullmatch(value)), f"match {pattern.pattern}")]
+            return [Constraint(lambda value: covers(pattern, value), f"match {pattern.pattern}")]
     return []

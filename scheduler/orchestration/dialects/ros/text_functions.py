@@ -10,6 +10,7 @@ import warnings
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, from_json, to_boolean, to_integer, to_list, to_mapping, to_text
 from scheduler.orchestration.dialects.hot import text_functions as heat
+from scheduler.orchestration.patterns import covers
 from scheduler.orchestration.values import Value, check_size
 
 
@@ -60,7 +61,7 @@ def compile_pattern(pattern: Value) -> re.Pattern[str]:
 
 
 def matches(pattern: Value, text: Value, /) -> bool:
-    return compile_pattern(pattern).fullmatch(as_text(text)) is not None
+    return covers(compile_pattern(pattern), as_text(text))
 
 
 def indent(text: Value, level: Value, width: Value = 2, first_line: Value = False, /) -> str:

@@ -59,7 +59,7 @@ class ScalingGroupEnable(Fleet):
             self.order.is_balanced and zones
         )
         profile = _profile(requests) if requests else NodeProfile()
-        self.holds = self._cluster.record(self._name, self._bounds, profile, self.decisions(), balance)
+        self.holds = self._cluster.record(self._name, profile, self.decisions(), balance)
 
     def specify(self, properties: Properties) -> Order:
         group = _group_of(properties)
@@ -71,11 +71,9 @@ class ScalingGroupEnable(Fleet):
             raise (properties.location / "ScalingRuleAris").blame(CannotTell(cause))
         settings = properties.borrow(group.properties)
         initial = initial_size(settings, "MinSize", "MaxSize", "DesiredCapacity")
-        self._group, self._bounds = (
-            group,
-            (settings.require("MinSize", to_count), settings.require("MaxSize", to_count)),
-        )
-        total = self._cluster.size(*self._bounds, settings.get("DesiredCapacity", to_count), otherwise=initial)
+        self._group = group
+        low, high = settings.require("MinSize", to_count), settings.require("MaxSize", to_count)
+        total = self._cluster.size(low, high, settings.get("DesiredCapacity", to_count), otherwise=initial)
         size = max(total - self._adopt(properties, total), 0)
         with settings.location:
             self.check_size(size)
@@ -91,9 +89,15 @@ class ScalingGroupEnable(Fleet):
         run, life = self.site.run, self.site.life
         cloud = run.scheduler.cloud if run.scheduler and not run.is_stopped else None
         listed = _listed(properties, cloud)
-        by_template = {*listed, *(life.previous.data.get("adopted", ()) if life and life.previous else ())}
-        others = [key for key in self._cluster.adopted if key not in by_template]
-        self._cluster.adopted = listed + others[: max(size - len(listed), 0)]
+        cluster, nodes = self._cluster, set(self._cluster.adopted)
+        for server in held_servers(self.site) if cloud else ():
+            if key_of(server) in listed and cluster.previous:
+                cause = f"a server cannot be adopted: {server.name} is already a node of {cluster.previous.name}"
+                raise (properties.location / "InstanceIds").fault(cause)
+        earlier = life.previous.data.get("adopted", []) if life and life.previous and cluster.previous else []
+        staying = [key for key in listed if key in nodes or key not in earlier]  # one that a command released stays out
+        others = [key for key in cluster.adopted if key not in listed and key not in earlier]
+        cluster.adopted = staying + cluster.survivors(others, size - len(staying))
         if life and listed:
             life.data["adopted"] = listed
         return len(self._cluster.adopted)
