@@ -33,5 +33,4 @@ def test_moves_are_novas(nova_python, drawn_case, in_use, tmp_path, family):
     done = subprocess.run([nova_python, TESTS / "referee" / "referee.py", case], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     novas = json.loads(done.stdout)["servers"][-len(ours) :]
-    print(ours, novas)
     assert ours == [(row["name"], row["host"]) for row in novas]

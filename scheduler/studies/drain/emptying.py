@@ -45,14 +45,13 @@ class Emptier:
             ranks = {s: (s not in last.stuck, -s.request.flavor.ram, -s.request.flavor.vcpus) for s in servers}
             last = self._in_order(sorted(servers, key=ranks.__getitem__))
             best = last if len(last.stuck) < len(best.stuck) else best
-        self._explain(best)
         return best
 
     def moves(self, attempt: Attempt) -> list[Move]:
         moved = [self._move(old, new.host, tied, None) for old, new, tied in attempt.moved]
         return moved + [self._move(server, None, 0, reason) for server, reason in attempt.stuck.items()]
 
-    def _in_order(self, servers: list[Server]) -> Attempt:
+    def _in_order(self, servers: list[Server], explain: bool = True) -> Attempt:
         attempt = Attempt()
         self._random.setstate(self._random_state)
         refused: dict[Kind, str] = {}  # since the last move
@@ -64,32 +63,25 @@ class Emptier:
                 if (refused and self._kind(server) in refused) or not self._try(server, attempt, refused):
                     attempt.stuck[server] = refused[self._kind(server)]
             waiting = list(attempt.stuck)
-        self._undo(attempt)
-        return attempt
-
-    def make(self, attempt: Attempt) -> None:
-        for old, new, _ in attempt.moved:
-            swap(self._cloud, old, new)
-
-    def _undo(self, attempt: Attempt) -> None:
+        if explain:
+            self._explain(attempt)
         for old, new, _ in reversed(attempt.moved):
             swap(self._cloud, new, old)
+        return attempt
 
     def _explain(self, attempt: Attempt) -> None:
-        """Word the refusals as the cloud is after the last move."""
-        if wordless := {self._kind(server): server for server, reason in attempt.stuck.items() if not reason}:
-            reasons: dict[Kind, str] = {}
-            self.make(attempt)
-            for server in wordless.values():
+        """Word the refusals only now, after the last move."""
+        reasons: dict[Kind, str] = {}
+        for server in [server for server, reason in attempt.stuck.items() if not reason]:
+            if self._kind(server) not in reasons:
                 self._try(server, attempt, reasons, explain=True)
-            self._undo(attempt)
-            attempt.stuck = {server: reason or reasons[self._kind(server)] for server, reason in attempt.stuck.items()}
+            attempt.stuck[server] = reasons[self._kind(server)]
 
     def _could_go_first(self, attempt: Attempt) -> bool:
         if not attempt.moved:
             return False
         kinds = {self._kind(server): server for server in attempt.stuck}
-        return any(self._in_order([server]).moved for server in kinds.values())
+        return any(self._in_order([server], explain=False).moved for server in kinds.values())
 
     def _try(self, server: Server, attempt: Attempt, refused: dict[Kind, str], explain: bool = False) -> bool:
         try:
@@ -124,7 +116,8 @@ def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: s
     hosts = [trial.cloud.host(name) for name in names]
     emptier = Emptier(trial, evacuate, project)
     attempt = emptier.attempt(hosts)
-    emptier.make(attempt)
+    for old, new, _ in attempt.moved:
+        swap(trial.cloud, old, new)
     return Drain(emptier.moves(attempt), [host.name for host in hosts], notes=scheduler.notes()), trial.cloud
 
 
