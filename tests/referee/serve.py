@@ -4,6 +4,7 @@ It prints a line of JSON: a `clouds.yaml`, the rows that the SQL in QUERY gives,
 Usage: serve.py CASE QUERY
 """
 
+import gc
 import json
 import os
 import select
@@ -15,6 +16,7 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import referee  # first, for the side effects of its imports
 import yaml
+from futurist._thread import ThreadWorker
 
 
 class Quiet(WSGIRequestHandler):
@@ -79,6 +81,10 @@ def main(case, query):
 
 
 if __name__ == "__main__":
+    # Or Nova's hundred idle threads spend more time waking, and asking for the interpreter's lock, than it works.
+    ThreadWorker.MAX_IDLE_FOR = 3600
+    sys.setswitchinterval(1)
+    gc.disable()  # the run is short, and walking Nova's objects slows it
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tempfile.tempdir:
         try:
             main(Path(sys.argv[1]).resolve(), sys.argv[2])
