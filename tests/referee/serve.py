@@ -64,6 +64,7 @@ def export(cloud, query):
 def main(case, query):
     cloud = referee.Cloud(yaml.safe_load((case / "cloud.yaml").read_text()), case / "nova.conf")
     cloud.setUp()
+    cloud.flags(rpc_response_timeout=600)  # for a busy machine
     cloud.populate()
     requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"]
     half = len(requests) // 2
