@@ -1,7 +1,7 @@
 """`dryfit cluster`"""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from os.path import realpath
 from pathlib import Path
@@ -11,8 +11,9 @@ from scheduler.cli import arguments, output
 from scheduler.errors import BadInput
 
 if TYPE_CHECKING:
-    from scheduler.clusters.service import ClusterService, PolicySource, ProfileSource
+    from scheduler.clusters.service import ClusterService, ProfileSource
     from scheduler.clusters.views import ClusterView
+    from scheduler.model.clusters import PolicyRecord
 
     Act = Callable[[ClusterService, Namespace], ClusterView]
 
@@ -130,7 +131,9 @@ def _create(clusters: "ClusterService", options: Namespace) -> "ClusterView":
 
 
 def _update(clusters: "ClusterService", options: Namespace) -> "ClusterView":
-    return clusters.update(options.cluster, _profile(options), _policies(options))
+    return clusters.update(
+        options.cluster, _profile(options), _policies(options, clusters.get(options.cluster).policies)
+    )
 
 
 def _adopt(clusters: "ClusterService", options: Namespace) -> "ClusterView":
@@ -197,11 +200,18 @@ def _profile(options: Namespace) -> "ProfileSource | None":
     return path
 
 
-def _policies(options: Namespace) -> "list[PolicySource]":
+def _policies(options: Namespace, attached: "Sequence[PolicyRecord]" = ()) -> "list[PolicyRecord]":
+    """--deletion-criteria sets that one property of the deletion policy that is given, or else of the one attached."""
+    from scheduler.clusters.specs import read_policy
     from scheduler.model.clusters import PolicyRecord
 
-    criteria = options.deletion_criteria
-    return [*options.policy, *([PolicyRecord("senlin.policy.deletion", {"criteria": criteria})] if criteria else [])]
+    records, kind = list(map(read_policy, options.policy)), "senlin.policy.deletion"
+    if not options.deletion_criteria:
+        return records
+    if not any(record.type == kind for record in records):
+        records.append(next((record for record in attached if record.type == kind), PolicyRecord(kind)))
+    criteria = {"criteria": options.deletion_criteria}
+    return [PolicyRecord(kind, each.properties | criteria) if each.type == kind else each for each in records]
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

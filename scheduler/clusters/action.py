@@ -40,6 +40,8 @@ class Action:
         if error is None:
             cloud.clusters.put(self.cluster)
             notes = self._notes + (self._scheduler.notes() if self._wanted else [])
+            if self._wanted or self.cluster.policies != self._before.policies:
+                notes += placing.passed_over(cloud, terms_of(self.cluster))
             view = replace(view_of(cloud, self.cluster), changes=self._changes, notes=notes, reason=self._reason)
             if self.dissolves:
                 membership.dissolve(cloud, self.cluster)

@@ -80,11 +80,22 @@ def leave(cloud: Cloud, cluster: Cluster, nodes: Sequence[Node], destroy: bool) 
     return replace(cluster, nodes=[node for node in cluster.nodes if node.index not in gone])
 
 
+def unheld(cloud: Cloud, nodes: Iterable[Node]) -> list[Node]:
+    """The cluster's own nodes that no stack's resource holds, because scaling added them."""
+    return [node for node in nodes if not (node.user_node or cloud.stacks.owner(("server", node.physical_id)))]
+
+
 def leave_to_stack(cloud: Cloud, cluster: Cluster, nodes: Sequence[Node]) -> Cluster:
     """A server that a stack's resource holds is that resource's to delete, or to retain."""
-    held = [node for node in nodes if cloud.stacks.owner(("server", node.physical_id))]
-    others = [node for node in nodes if not cloud.stacks.owner(("server", node.physical_id))]
-    return leave(cloud, leave(cloud, cluster, held, destroy=False), others, destroy=True)
+    added = {node.index: node for node in unheld(cloud, nodes)}
+    others = [node for node in nodes if node.index not in added]
+    return leave(cloud, leave(cloud, cluster, others, destroy=False), list(added.values()), destroy=True)
+
+
+def withdraw(cloud: Cloud, cluster: Cluster, node: Node) -> None:
+    """For a node that is a stack's resource. Its server is left to the stack."""
+    capacity = cluster.within_bounds(cluster.desired_capacity - terms_of(cluster).removal_lowers_capacity)
+    cloud.clusters.put(replace(leave(cloud, cluster, [node], destroy=False), desired_capacity=capacity))
 
 
 def dissolve(cloud: Cloud, cluster: Cluster) -> None:

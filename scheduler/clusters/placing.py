@@ -9,7 +9,7 @@ from scheduler.clusters.membership import hints_of, join, server_of
 from scheduler.clusters.policy import Terms
 from scheduler.clusters.sizing import zone_shares
 from scheduler.engine.scheduler import Scheduler
-from scheduler.errors import CannotTell, Refusal
+from scheduler.errors import CannotTell, Refusal, did_you_mean
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import ZONE_KEY, Cloud
 from scheduler.model.clusters import Cluster, Node
@@ -80,6 +80,16 @@ def _usable_zones(cloud: Cloud, terms: Terms) -> dict[str, int]:
     return {zone: weight for zone, weight in terms.zones.items() if zone in cloud.zones()}
 
 
+def passed_over(cloud: Cloud, terms: Terms) -> list[str]:
+    """Senlin skips such zones in silence, which hides a misspelt one."""
+    usable = list(cloud.zones())
+    return [
+        f"The zone policy passes over {zone!r}, which has no enabled host{did_you_mean(zone, usable) or '.'}"
+        for zone in terms.zones
+        if zone not in usable
+    ]
+
+
 def zone_of(cloud: Cloud, node: Node) -> str:
     zones = cloud.host(server_of(cloud, node).host).profile.aggregate_values(ZONE_KEY)
     return min(zones, default=cloud.settings.default_zone)
@@ -119,14 +129,26 @@ def breaches(cloud: Cloud, cluster: Cluster, terms: Terms) -> Iterator[str]:
     if group and servers:
         servers.update(each for each in cloud.servers if each.request.group == group)
     hosts = Counter(server.host for server in servers)
+    newest = {server_of(cloud, node).host: node for node in cluster.nodes if servers and not node.user_node}
     for node in adopted:
         server = server_of(cloud, node)
         if zones and (zone := zone_of(cloud, node)) not in zones:
             yield f"{server.name} breaks the zone policy: it is in {zone}, not in {' or '.join(zones)}."
         if group is None:
             continue
-        breaks = f"{server.name} breaks the {group.policy} policy of the server group {key_of(group)}"
         if group.policy == "anti-affinity" and hosts[server.host] > (group.rules.max_server_per_host or 1):
-            yield f"{breaks}: {hosts[server.host]} members share {server.host}."
+            other, where = newest.get(server.host), "beside"
+            fault = f"{hosts[server.host]} members share {server.host}"
         elif group.policy == "affinity" and len(hosts) > 1:
-            yield f"{breaks}: it is on {server.host}, and other members are not."
+            other, where = next((each for host, each in newest.items() if host != server.host), None), "away from"
+            fault = f"it is on {server.host}, and other members are not"
+        else:
+            continue
+        rule = f"the {group.policy} policy of the server group {key_of(group)}"
+        if other and other.index > node.index and server.request.group != group:
+            yield (
+                f"{server_of(cloud, other).name} landed {where} the adopted {server.name}, which is on {server.host},"
+                f" despite {rule}: Nova cannot add a running server to a group."
+            )
+        else:
+            yield f"{server.name} breaks {rule}: {fault}."

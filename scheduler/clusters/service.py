@@ -13,6 +13,7 @@ from scheduler.clusters.placing import requests_of
 from scheduler.clusters.views import ClusterList, ClusterView, view_of
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, Refusal, did_you_mean
+from scheduler.model.catalog import key_of
 from scheduler.model.clusters import UNLIMITED, Cluster, Node, NodeProfile, PolicyRecord
 from scheduler.model.request import DEFAULT_PROJECT
 
@@ -69,11 +70,16 @@ class ClusterService:
     def update(
         self, name: str, profile: ProfileSource | None = None, policies: Iterable[PolicySource] = ()
     ) -> ClusterView:
-        """PATCH /v1/clusters/NAME with `profile_only`, and the action `policy_attach`. No server changes."""
+        """PATCH /v1/clusters/NAME with `profile_only`, and the action `policy_attach`. A server it names is adopted."""
+        given = _profile(profile) if profile else None
         with self._action(name) as action:
-            if profile:
-                action.cluster = with_profile(action.cluster, self._for_new_servers(_profile(profile)))
+            if given:
+                action.cluster = with_profile(action.cluster, self._for_new_servers(given))
             self._equip(action, policies)
+            server = self._cloud.servers.find(given.physical_id) if given and given.physical_id else None
+            if server and self._cloud.clusters.owner(key_of(server)) != name:
+                action.adopt([server])
+                action.welcome(role=None)
         return action.result
 
     def detach_policies(self, name: str) -> ClusterView:
@@ -107,6 +113,9 @@ class ClusterService:
             action.cluster = replace(cluster, min_size=low, max_size=cluster.max_size if max_size is None else max_size)
             action.cluster.check_bounds()
             action.resize(sizing.resized(len(cluster.nodes), adjustment_type, number, min_step), not strict)
+            if (adjustment_type, number) == ("CHANGE_IN_CAPACITY", 0):  # new bounds alone do not forgive a shortfall
+                capacity = action.cluster.within_bounds(cluster.desired_capacity)
+                action.cluster = replace(action.cluster, desired_capacity=capacity)
         return action.result
 
     def scale_out(self, name: str, count: int | None = None, *, best_effort: bool = False) -> ClusterView:

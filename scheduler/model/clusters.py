@@ -111,6 +111,10 @@ class Clusters:
     def owner(self, server: str) -> str | None:
         return self._owners.get(server)
 
+    def adopted(self) -> set[str]:
+        """The keys of the servers that must never be deleted."""
+        return {node.physical_id for cluster in self for node in cluster.nodes if node.user_node}
+
     def add(self, record: Cluster, is_server: Callable[[str], bool]) -> None:
         """`put` for a record that a person may have written."""
         if record.name in self._records:

@@ -250,3 +250,41 @@ def test_senlins_own_examples(cluster, cloud, placement, zones):
     assert "hello" not in cloud.read_text()
     assert servers(cluster("scale --in")) == ["cirros_server-2"]
     assert cluster("scale --in")["size"] == 1
+
+
+def test_the_criteria_flag_keeps_the_rest_of_the_deletion_policy(cluster, write):
+    spec = {"type": "senlin.policy.deletion", "version": "1.0", "properties": {"destroy_after_deletion": False}}
+    created = cluster("create --flavor s --deletion-criteria OLDEST_FIRST --policy", write("keep.yaml", spec))
+    updated = cluster("update --deletion-criteria YOUNGEST_FIRST")
+    for result, criteria in ((created, "OLDEST_FIRST"), (updated, "YOUNGEST_FIRST")):
+        (properties,) = (policy["properties"] for policy in result["policies"])
+        assert (properties["criteria"], properties["destroy_after_deletion"]) == (criteria, False)
+
+
+def test_an_update_adopts_the_server_that_its_profile_names(cluster, write):
+    profile = write("own.yaml", {"type": "os.nova.server", "version": "1.0", "properties": {"physical_id": "old"}})
+    cluster("create --flavor s")
+    for _ in range(2):
+        result = cluster("update --profile", profile)
+        assert ([node["server"] for node in result["nodes"]], result["desired_capacity"]) == (["old"], 1)
+
+
+def test_a_misspelt_zone_is_noted(cluster, write):
+    zones = {"zones": [{"name": "zone1"}, {"name": "zoen2"}]}
+    policy = write("zones.yaml", {"type": "senlin.policy.zone_placement", "version": "1.0", "properties": zones})
+    for result in (cluster("create --flavor s --policy", policy), cluster("scale --to 2")):
+        assert "passes over 'zoen2'" in result["notes"][-1]
+
+
+def test_new_bounds_alone_keep_the_desired_capacity(cluster, cloud):
+    cluster("create --flavor s --desired-capacity 1")
+    cloud.write_text(cloud.read_text().replace("desired_capacity: 1", "desired_capacity: 4"))
+    assert [cluster(f"scale --max-size {size}")["desired_capacity"] for size in (5, 3)] == [4, 3]
+
+
+def test_an_adopted_server_is_not_blamed_for_a_later_one(cluster, write):
+    policy = write("apart.yaml", {"type": "senlin.policy.affinity", "version": "1.0", "properties": {}})
+    cluster("create --flavor s --policy", policy)
+    cluster("adopt old")
+    (breach,) = cluster("scale --by 6")["breaches"]
+    assert "landed beside the adopted old" in breach

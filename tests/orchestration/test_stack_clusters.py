@@ -3,6 +3,7 @@
 import pytest
 
 from scheduler import BadInput, CannotTell, Twin
+from scheduler.model.clusters import NodeProfile, PolicyRecord
 
 MINE = {"name": "mine", "host": "h1", "flavor": "s", "metadata": {"cluster_id": "x"}}
 SERVER = {"type": "OS::Nova::Server", "properties": {"flavor": "s"}}
@@ -97,12 +98,12 @@ def test_an_empty_group_of_templates_cannot_tell_its_servers(cloud, group, hot):
         cloud.clusters.scale_out("web")
 
 
-def test_another_stacks_server_leaves_the_cluster_with_that_stack(cloud, group, hot, reloaded):
+def test_another_stacks_server_stays_in_the_cluster_without_that_stack(cloud, group, hot, reloaded):
     cloud.place(group())
     cloud.place(hot(resources={"vm": SERVER}), stack="other")
     cloud.clusters.adopt("web", ["vm"])
     cloud.delete_stack("other")
-    assert nodes(reloaded(cloud)) == []
+    assert nodes(reloaded(cloud)) == ["vm"]
 
 
 def test_ros_adopts_its_instance_ids(cloud, ros, reloaded):
@@ -126,8 +127,14 @@ def test_ros_adopts_its_instance_ids(cloud, ros, reloaded):
     cloud.clusters.scale_out("web")
     cloud = reloaded(cloud)
     assert place(["mine"]) == {"web-1": False, "mine": True, "web-3": False}
-    assert place({"Fn::GetAtt": ["Pair", "InstanceIds"]}) == {"web-1": False, "Pair-1": True, "Pair-2": True}
-    assert_only_mine_outlives(cloud)
+    with pytest.raises(BadInput, match="web-3 is already a node"):
+        place(["mine", "web-3"])
+    pair = {"Fn::GetAtt": ["Pair", "InstanceIds"]}
+    assert place(pair) == {"web-1": False, "Pair-1": True, "Pair-2": True}
+    cloud.clusters.remove("web", ["Pair-2"])
+    assert place(pair) == {"web-1": False, "Pair-1": True}
+    cloud.delete_stack("app")
+    assert names(cloud) == ["Pair-1", "mine"]
 
 
 def test_a_tosca_policy_gives_bounds_and_a_step(cloud, write):
@@ -178,3 +185,105 @@ def test_senlins_resource_types(cloud, hot, dryfit, reloaded, tmp_path):
     cloud.place(template(2), stack="app")
     assert nodes(cloud) == ["web-1", "mine"]
     assert_only_mine_outlives(cloud)
+
+
+def names(cloud):
+    return sorted(server.name for server in cloud.cloud.servers)
+
+
+def said(result):
+    return " ".join(change.detail for change in result.changes)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_stack_lets_go_of_its_server_that_its_own_group_adopted(cloud, hot, reloaded, is_deleted):
+    web = {"type": "OS::Heat::AutoScalingGroup", "properties": {"min_size": 0, "max_size": 8, "resource": SERVER}}
+    cloud.place(hot(resources={"db": SERVER, "web": web}), stack="app")
+    cloud.clusters.adopt("web", ["db"])
+    cloud.clusters.scale_out("web")
+    shown = cloud.stack("app")
+    assert [server.name for server in shown.servers] == ["db", "web-2"]
+    assert "adopted server db" in shown.order[1].holds
+    result = cloud.delete_stack("app") if is_deleted else cloud.place(hot(resources={}), stack="app")
+    assert [change.action for change in result.changes] == ["deleted", "retained"]
+    assert "server web-2" in said(result)
+    assert "releases the adopted server db" in said(result)
+    assert names(reloaded(cloud)) == ["db", "mine"]
+
+
+def test_an_adopted_server_outlives_its_replacement_and_its_flavor(cloud, hot, reloaded):
+    def template(data):
+        flavor = {"type": "OS::Nova::Flavor", "properties": {"ram": 512, "vcpus": 1, "disk": 1}}
+        properties = {"flavor": {"get_resource": "tiny"}, "user_data": data}
+        return hot(resources={"tiny": flavor, "db": SERVER | {"properties": properties}})
+
+    cloud.place(template("x"), stack="app")
+    cloud.clusters.create("web", NodeProfile("s"))
+    cloud.clusters.adopt("web", ["db"])
+    assert "releases the adopted server db" in said(cloud.place(template("y"), stack="app"))
+    cloud.delete_stack("app")
+    assert nodes(reloaded(cloud)) == ["db"]
+
+
+def test_the_same_template_undoes_no_command(cloud, group, reloaded):
+    cloud.place(group(desired_capacity=1), stack="app")
+    cloud.clusters.adopt("web", ["mine"])
+    cloud.clusters.update("web", NodeProfile("m"))
+    cloud.clusters.resize("web", "EXACT_CAPACITY", 4, max_size=-1)
+    cloud.cloud.retire(cloud.cloud.servers.find("web-4"))
+    cloud = reloaded(cloud)
+    before = cloud.clusters.get("web")
+    assert {change.action for change in cloud.place(group(desired_capacity=1), stack="app").changes} == {"kept"}
+    assert cloud.clusters.get("web") == before
+    assert "new max_size" in said(cloud.place(group(desired_capacity=1, max_size=7), stack="app"))
+
+
+@pytest.mark.parametrize(("criteria", "leaver"), [("OLDEST_FIRST", "mine"), ("YOUNGEST_FIRST", "vm")])
+def test_an_update_releases_by_the_criteria_and_says_so(cloud, group, hot, criteria, leaver):
+    cloud.place(hot(resources={"vm": SERVER}))
+    cloud.place(group(), stack="app")
+    cloud.clusters.update("web", policies=[PolicyRecord("senlin.policy.deletion", {"criteria": criteria})])
+    cloud.clusters.adopt("web", ["mine", "vm"])
+    assert f"releases {leaver} on" in said(cloud.place(group(desired_capacity=1), stack="app"))
+    assert names(cloud) == ["mine", "vm"]
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+@pytest.mark.parametrize("spec", [{"flavor": "s"}, {"physical_id": "mine"}])
+def test_a_senlin_node_leaves_a_cluster_made_elsewhere(cloud, hot, reloaded, spec, is_deleted):
+    def template(**more):
+        profile = {"type": "os.nova.server-1.0", "properties": spec | more}
+        node = {"profile": {"get_resource": "how"}, "cluster": "web"}
+        return hot(
+            resources={
+                "how": {"type": "OS::Senlin::Profile", "properties": profile},
+                "node": {"type": "OS::Senlin::Node", "properties": node},
+            }
+        )
+
+    cloud.clusters.create("web", NodeProfile("s"))
+    for more in ({}, {}, {"name": "replaced"}):
+        cloud.place(template(**more), stack="app")
+        cloud = reloaded(cloud)
+        assert (len(nodes(cloud)), cloud.clusters.get("web").desired_capacity) == (1, 1)
+    cloud.delete_stack("app") if is_deleted else cloud.place(hot(resources={}), stack="app")
+    assert (nodes(cloud), cloud.clusters.get("web").desired_capacity) == ([], 0)
+    assert cloud.cloud.servers.find("mine").metadata == MINE["metadata"]
+
+
+def test_a_senlin_cluster_follows_only_what_changed(cloud, hot):
+    def template(**more):
+        profile = {"type": "os.nova.server-1.0", "properties": {"flavor": "s", **more}}
+        return hot(
+            resources={
+                "how": {"type": "OS::Senlin::Profile", "properties": profile},
+                "web": {"type": "OS::Senlin::Cluster", "properties": {"profile": {"get_resource": "how"}}},
+            }
+        )
+
+    cloud.place(template(), stack="app")
+    cloud.clusters.update("web", NodeProfile("m"))
+    cloud.place(template(), stack="app")
+    assert cloud.clusters.get("web").profile.flavor == "m"
+    assert "adopts mine" in said(cloud.place(template(physical_id="mine"), stack="app"))
+    assert nodes(cloud) == ["mine"]
