@@ -226,16 +226,23 @@ def test_an_adopted_server_outlives_its_replacement_and_its_flavor(cloud, hot, r
 
 
 def test_the_same_template_undoes_no_command(cloud, group, reloaded):
-    cloud.place(group(desired_capacity=1), stack="app")
+    cloud.place(group(min_size=1), stack="app")
     cloud.clusters.adopt("web", ["mine"])
     cloud.clusters.update("web", NodeProfile("m"))
     cloud.clusters.resize("web", "EXACT_CAPACITY", 4, max_size=-1)
     cloud.cloud.retire(cloud.cloud.servers.find("web-4"))
     cloud = reloaded(cloud)
     before = cloud.clusters.get("web")
-    assert {change.action for change in cloud.place(group(desired_capacity=1), stack="app").changes} == {"kept"}
+    assert {change.action for change in cloud.place(group(min_size=1), stack="app").changes} == {"kept"}
     assert cloud.clusters.get("web") == before
-    assert "new max_size" in said(cloud.place(group(desired_capacity=1, max_size=7), stack="app"))
+    assert "new max_size" in said(cloud.place(group(min_size=1, max_size=7), stack="app"))
+
+
+def test_heat_returns_a_group_to_its_desired_capacity(cloud, group):
+    cloud.place(group(desired_capacity=1), stack="app")
+    cloud.clusters.resize("web", "EXACT_CAPACITY", 3)
+    assert "web-3" in said(cloud.place(group(desired_capacity=1), stack="app"))
+    assert len(cloud.clusters.get("web").nodes) == 1
 
 
 @pytest.mark.parametrize(("criteria", "leaver"), [("OLDEST_FIRST", "mine"), ("YOUNGEST_FIRST", "vm")])

@@ -23,12 +23,14 @@ class ScalableGroup(Group):
     """An update that shrinks it drops the servers that scaling added, then members, and last releases adopted ones."""
 
     current_size = 0
+    _insists_on_size = False
     _added: Sequence[Decision] = ()
 
     def populate_as_heat(self, definition: Definition, properties: Properties, *size_names: str) -> None:
         """`size_names` are of the minimum, the maximum and the desired capacity. To an update, 0 is no capacity."""
         size = initial_size(properties, *size_names)
         low, high, desired = (properties.get(name, to_count) or 0 for name in size_names)
+        self._insists_on_size = True  # Heat resizes its groups at every update, changed or not
         self.populate_cluster((low, high), size if desired else None, definition, properties)
 
     def populate_cluster(
@@ -42,7 +44,7 @@ class ScalableGroup(Group):
         site, cluster, members = self.site, StackCluster(self.site), self.previous_members
         if cluster.previous:  # scaling may have deleted a member's server
             members = [each for each in members if any(part.holds.get("server") for _, part in walk([each]))]
-        self.current_size = size = cluster.size(*bounds, wanted, otherwise=len(members))
+        self.current_size = size = cluster.size(*bounds, wanted, len(members), self._insists_on_size)
         cluster.adopted = cluster.survivors(cluster.adopted, size)
         own = size - len(cluster.adopted)
         added = held_servers(site)[: max(own - len(members), 0)]

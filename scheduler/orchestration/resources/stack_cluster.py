@@ -63,10 +63,10 @@ class StackCluster:
         life.data[name] = [f"{crc32(json.encode(value, order='sorted')):08x}"]
         return not (self.previous and life.previous) or life.previous.data.get(name) != life.data[name]
 
-    def size(self, low: int, high: int, wanted: int | None, otherwise: int) -> int:
+    def size(self, low: int, high: int, wanted: int | None, otherwise: int, insists: bool = False) -> int:
         """Settles the bounds too. A group that is asked for no new size keeps the one it has, within them."""
         new_low, new_high = self.is_new("min_size", low), self.is_new("max_size", high)
-        wanted = wanted if self.is_new("desired_capacity", wanted) else None
+        wanted = wanted if self.is_new("desired_capacity", wanted) or insists else None
         self._bounds, self._is_sized = (low, high), wanted is not None
         if old := self.previous:
             kept = replace(old, min_size=low if new_low else old.min_size, max_size=high if new_high else old.max_size)
