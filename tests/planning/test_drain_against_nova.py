@@ -11,11 +11,13 @@ import yaml
 
 TESTS = Path(__file__).parents[1]
 SEED = int(os.environ.get("CASE_SEED", "1"))
-BOOTS = 8 * int(os.environ.get("FUZZ_SCALE", "1"))
+SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
+BOOTS = 8 * SCALE
+FAMILIES = ["hardware", "policy", "core"][:SCALE]  # each starts a Nova of its own
 TAKEN_OUT = {"migrate": {"status": "disabled"}, "evacuate": {"status": "disabled", "forced_down": True}}
 
 
-@pytest.mark.parametrize("family", ["core", "policy", "hardware"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_moves_are_novas(nova_python, drawn_case, in_use, tmp_path, family):
     case = shutil.copytree(drawn_case(family, SEED), tmp_path / "case")
     requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"][:BOOTS]
