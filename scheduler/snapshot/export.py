@@ -79,6 +79,7 @@ class Device(Struct):
     product_id: PciId
     dev_type: str
     address: str
+    parent_addr: str | None = None
     numa_node: int | None = None
 
 

@@ -131,22 +131,31 @@ def _pools(
             fields = pool.vendor_id, pool.product_id, pool.numa_node, pool.tags.get("dev_type")
             made = kind(*fields, live_migratable=movable, **_tags(provider))
             found.append((pool.tags.get("address") or "", made, pool.count, None))
-    free = {replace(each, live_migratable=None, resource_class=None, traits=()): each for _, each, _, _ in found}
+    free = {_identity(address, _untagged(each)): each for address, each, _, _ in found}
     for device in row.devices or ():
         if (holder := device.instance_uuid) in servers:
             holding = (
                 each for each in node.children.values() if PCI_TRAIT in each.traits and holder in each.allocations
             )
             fields = device.vendor_id, device.product_id, device.numa_node, device.dev_type
-            found.append(
-                (device.address, free.get(kind(*fields)) or kind(*fields, **_tags(next(holding, None))), 1, holder)
-            )
-    counts, held = Counter[PciPool](), defaultdict[str, Counter[int]](Counter)
-    for _, each, count, server in sorted(found, key=lambda entry: entry[0]):
-        counts[each] += count
+            address = device.parent_addr or device.address
+            made = free.get(_identity(address, kind(*fields))) or kind(*fields, **_tags(next(holding, None)))
+            found.append((address, made, 1, holder))
+    counts, held = Counter[tuple[str, PciPool]](), defaultdict[str, Counter[int]](Counter)
+    for address, each, count, server in sorted(found, key=lambda entry: entry[0]):
+        counts[key := _identity(address, each)] += count
         if server:
-            held[server][list(counts).index(each)] += 1
-    return tuple(replace(each, count=count) for each, count in counts.items()), held
+            held[server][list(counts).index(key)] += 1
+    return tuple(replace(each, count=count) for (_, each), count in counts.items()), held
+
+
+def _identity(address: str, pool: PciPool) -> tuple[str, PciPool]:
+    """Virtual functions of two parents stay apart, as each parent is a provider in Placement."""
+    return address if pool.device_type == "type-VF" else "", pool
+
+
+def _untagged(pool: PciPool) -> PciPool:
+    return replace(pool, live_migratable=None, resource_class=None, traits=())
 
 
 def _tags(provider: Provider | None) -> dict[str, Any]:
