@@ -11,17 +11,15 @@ import yaml
 
 TESTS = Path(__file__).parents[1]
 SEED = int(os.environ.get("CASE_SEED", "1"))
-SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
-BOOTS = 8 * SCALE
-FAMILIES = ["hardware", "policy", "core"][:SCALE]  # each starts a Nova of its own
+# A drawn case takes Nova a minute, so only a longer run has them.
+FAMILIES = ["core", "policy", "hardware"] if int(os.environ.get("FUZZ_SCALE", "1")) > 1 else []
 TAKEN_OUT = {"migrate": {"status": "disabled"}, "evacuate": {"status": "disabled", "forced_down": True}}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [None, *FAMILIES])
 def test_moves_are_novas(nova_python, drawn_case, in_use, tmp_path, family):
-    case = shutil.copytree(drawn_case(family, SEED), tmp_path / "case")
-    requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"][:BOOTS]
-    (case / "requests.yaml").write_text(yaml.safe_dump({"requests": requests}))
+    case = shutil.copytree(drawn_case(family, SEED) if family else TESTS / "planning" / "moves_case", tmp_path / "case")
+    requests = yaml.safe_load((case / "requests.yaml").read_text())["requests"]
     twin, ours = in_use(case), []
     for action in ("migrate", "evacuate"):
         in_service = [host for host in twin.cloud.hosts if not host.profile.down and not host.profile.disabled]
