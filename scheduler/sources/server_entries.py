@@ -45,6 +45,7 @@ class ServerLoader:
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
         self._requests: dict[Hashable, Request] = {}
+        self._first_of_kind: dict[Hashable, Request] = {}
 
     def reserve(self, entry: ServerEntry) -> None:
         if entry.claim and not entry.claim.lost:
@@ -56,14 +57,17 @@ class ServerLoader:
 
     def add(self, entry: ServerEntry) -> None:
         host, request = self._cloud.host(entry.host), self._request(entry)
-        footprint = request.running
+        # Most requests differ only in their project. Each keeps its flavor and image alive.
+        kind = id(request.flavor), id(request.image), request.boot_from_volume
+        request_alike = self._first_of_kind.setdefault(kind, request)
+        footprint = request_alike.running
         if entry.claim or entry.allocations:
             self._set_aside(entry, -1)
         if entry.allocations is not None:
             footprint = footprint.with_allocation(_as_given(host, entry.allocations))
         elif host.children or host.profile.shared or PCPU in dict(footprint.demand):
-            footprint = footprint.with_allocation(_allocation(host, request))
-        if claim := entry.claim or _claim(host, request, host.name in self._cloud.drift.hardware):
+            footprint = footprint.with_allocation(_allocation(host, request_alike))
+        if claim := entry.claim or _claim(host, request_alike, host.name in self._cloud.drift.hardware):
             footprint = replace(footprint, claim=claim)
             if claim.pooled:  # adding the server takes this back, and its leaving restores it
                 host.hardware = host.hardware.after(LOST, 1)
