@@ -47,7 +47,8 @@ class Planning:
         survey = Survey(self.scheduler, by, aggregate)
         if mix is not None:
             return survey.mix({request_for(flavor): count for flavor, count in mix.items()})
-        return survey.flavors(map(request_for, _several(flavors) or map(key_of, self.cloud.flavors)))
+        requests = map(request_for, _several(flavors) or map(key_of, self.cloud.flavors))
+        return survey.flavors({id(each.flavor): each for each in requests}.values())  # once, however it is named
 
     def capacity_for(
         self, plan: File, *, by: str = "zone", aggregate: str | None = None, **options: Unpack[PlanOptions]
@@ -95,11 +96,19 @@ class Planning:
         return lose_each(self.scheduler, by, among, project)
 
     def size(
-        self, flavor: str, *, like: Names = (), prices: Prices = None, spare: int = 0, **request: Unpack[RequestOptions]
+        self,
+        flavor: str | None = None,
+        *,
+        like: Names = (),
+        prices: Prices = None,
+        spare: int = 0,
+        **request: Unpack[RequestOptions],
     ) -> "Size":
-        """How many copies of a host must be added for one request to fit, and then `spare` hosts to be lost."""
+        """How many copies of a host must be added for the request (if any) to fit, and `spare` hosts to be lost."""
         from scheduler.studies.size.search import size
 
+        if flavor is None:
+            return size(self.scheduler, lambda _: [], _several(like), prices or {}, spare)
         entry = entry_of(flavor, request)
         made, names = entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names()
         return size(self.scheduler, lambda trial: trial.boot(made, names), _several(like), prices or {}, spare)

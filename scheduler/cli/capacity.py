@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
 from scheduler.errors import BadInput, CannotTell
@@ -21,7 +22,7 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument("--flavor", action="append", dest="flavors", metavar="F", help="repeatable; default: all")
     parser.add_argument("--mix", metavar="F=N,...", help="count sets of these servers")
     parser.add_argument("--aggregate", metavar="NAME", help="use only its hosts")
-    parser.add_argument("--by", choices=["zone", "aggregate", "host", "project"], default="zone", help="default: zone")
+    parser.add_argument("--by", choices=["zone", "aggregate", "host", "project"], help="default: zone")
     arguments.add_cloud(parser)
     arguments.add_plan_options(parser)
     arguments.add_request_details(parser.add_argument_group("what each server asks for"))
@@ -34,7 +35,7 @@ def run(options: Namespace) -> int:
         raise BadInput("give only one of a plan, --flavor and --mix")
     mix = None if options.mix is None else _mix(options.mix)
     request, twin = arguments.request(options, needs_flavor=False), arguments.twin(options)
-    scope = {"by": options.by, "aggregate": options.aggregate}
+    scope = {"by": options.by or "zone", "aggregate": options.aggregate}
     try:
         if request is None:
             result = twin.capacity_for(options.plan, **scope, **arguments.plan_options(options))
@@ -44,6 +45,13 @@ def run(options: Namespace) -> int:
         raise error.at(str(options.plan or options.cloud)) from None
     if options.format == "prometheus":
         output.write(as_prometheus(result))
+    elif options.by:
+        rows = (
+            SimpleNamespace(flavor=room.flavor, servers=servers, **{options.by: name})
+            for room in result.capacity
+            for name, servers in room.where.items()
+        )
+        output.answer(options.format, result, show_capacity, rows, ["flavor", options.by, "servers"])
     else:
         output.answer(options.format, result, show_capacity, result.capacity, COLUMNS.split())
     for room in result.capacity:

@@ -54,5 +54,5 @@ def run(options: Namespace) -> int:
         output.write(as_commands(result))
     else:
         rows = (SimpleNamespace(**{"reason": None} | to_builtins(move)) for move in result.moves)
-        output.answer(options.format, result, show_drain, rows, COLUMNS)
+        output.answer(options.format, result, show_drain, rows, [*COLUMNS, "loss"] if options.each else COLUMNS)
     return 0 if result.all_moved else 1

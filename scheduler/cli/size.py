@@ -9,6 +9,7 @@ from scheduler.errors import BadInput
 EXAMPLES = """\
   dryfit size stack.yaml --like cmp-01 --spare 1 --cloud cloud.yaml --config-file nova.conf
   dryfit size --flavor m1.large --count 200 --price cmp-01=9000 --price cmp-05=15000 --cloud cloud.yaml
+  dryfit size --spare 1 --like cmp-05 --cloud cloud.yaml
   dryfit size --growth 15% --by project --like cmp-05 --cloud cloud.yaml"""
 
 
@@ -37,7 +38,8 @@ def run(options: Namespace) -> int:
         raise BadInput("--growth cannot go with a plan or a request")
     if options.by and not grows:
         raise BadInput("--by needs --growth")
-    request, twin = arguments.request(options, needs_flavor=not grows), arguments.twin(options)
+    only_spares = options.spare and not arguments.request_options(options)
+    request, twin = arguments.request(options, needs_flavor=not (grows or only_spares)), arguments.twin(options)
     offer = {"like": options.like, "prices": dict(options.price), "spare": options.spare}
     try:
         if grows:

@@ -32,7 +32,12 @@ def show_drain(page: Page, result: Drain) -> None:
 
 def _moves(page: Page, result: Drain) -> None:
     hosts, moved = listed(result.drained), [move for move in result.moves if move.to]
-    if result.all_moved:
+    if result.all_moved and result.staying:
+        page.heading(
+            f"Project {result.project} can leave {hosts} with {counted(len(moved), 'move')}."
+            f" {counted(result.staying, 'server')} of other projects would stay."
+        )
+    elif result.all_moved:
         page.heading(f"{hosts} can be emptied with {counted(len(moved), 'move')}.")
     else:
         share = f"{len(result.moves) - len(moved):,} of {counted(len(result.moves), 'server')}"
@@ -49,10 +54,11 @@ def _note(move: Move) -> str:
 
 def _losses(page: Page, result: Drain, each: str) -> None:
     tried = counted(len(result.losses), each)
+    who = "We" if result.project is None else f"Project {result.project}"
     if result.all_moved:
-        page.heading(f"We would survive the loss of any one of {tried}.")
+        page.heading(f"{who} would survive the loss of any one of {tried}.")
         return
-    page.heading(f"We would not survive the loss of {len(result.not_survived):,} of {tried}.", "bold red")
+    page.heading(f"{who} would not survive the loss of {len(result.not_survived):,} of {tried}.", "bold red")
     rows = [(loss.name, loss.servers, loss.stuck) for loss in result.losses if loss.stuck]
     page.table([each.upper(), "SERVERS", "STUCK"], sorted(rows, key=lambda row: -row[2]))
 

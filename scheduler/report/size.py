@@ -9,7 +9,9 @@ HOPELESS = "no number helps"
 
 def show_size(page: Page, result: Size) -> None:
     spare = f", with {counted(result.spare, 'host')} to lose" if result.spare else ""
-    if result.hosts_needed is None:
+    if result.hosts_needed is None and len({share.like for share in result.growth} - {None}) > 1:
+        page.heading(f"No one kind of new host would make all of it fit{spare}.", "bold red")
+    elif result.hosts_needed is None:
         page.heading(f"No number of new hosts would make it fit{spare}.", "bold red")
     elif result.hosts_needed:
         cost = "" if result.cost is None else f", for {_money(result.cost)}"
@@ -20,8 +22,8 @@ def show_size(page: Page, result: Size) -> None:
         rows = [(c.like, _hosts(c.hosts_needed), _money(c.price), _money(c.cost)) for c in result.candidates]
         page.table(["LIKE", "HOSTS", "PRICE", "COST"], rows)
     if result.by and result.growth:
-        shares = [(s.name, s.servers, s.vcpus, s.memory_mb, _hosts(s.hosts_needed)) for s in result.growth]
-        headers = [result.by.upper(), "NEW SERVERS", "VCPUS", "MEMORY_MB", "HOSTS IF IT ALONE GREW"]
+        shares = [(s.name, s.servers, s.vcpus, s.memory_mb, _hosts(s.hosts_needed), s.like) for s in result.growth]
+        headers = [result.by.upper(), "NEW SERVERS", "VCPUS", "MEMORY_MB", "HOSTS IF IT ALONE GREW", "LIKE"]
         page.table(headers, sorted(shares, key=lambda share: -share[3]), MAX_GROUPS)
     for candidate in result.candidates:
         if candidate.reason:

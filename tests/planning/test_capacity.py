@@ -158,3 +158,13 @@ def test_bad_input(example, arguments, words):
     run = example("capacity", *arguments.split())
     assert (run.status, run.out) == (2, "")
     assert words in run.err
+
+
+def test_a_flavor_named_twice_is_counted_once(twin):
+    assert len(twin({}, flavor={"id": "7"}).capacity(["s", "s", "7"]).capacity) == 1
+
+
+def test_csv_follows_by(twin, dryfit, tmp_path):
+    twin({}, {"disk_gb": 20})
+    out = dryfit("capacity", "--by", "host", "-f", "csv", "--cloud", tmp_path / "cloud.yaml").out
+    assert out.splitlines() == ["flavor,host,servers", "s,h1,10", "s,h2,2"]

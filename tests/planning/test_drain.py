@@ -3,8 +3,9 @@
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
-from scheduler import CannotTell, Twin
+from scheduler import BadInput, CannotTell, Twin
 from scheduler.engine.checkpoint import Checkpoint
 
 
@@ -57,7 +58,7 @@ def test_each_is_one_evacuation_after_another(drawn_case, in_use, family):
     twin = in_use(drawn_case(family, 1))
     alone = {host.name: twin.drain(host.name, evacuate=True) for host in twin.cloud.hosts}
     each = twin.drain_each()
-    assert each.moves == [move for result in alone.values() for move in result.moves]
+    assert each.moves == [replace(move, loss=name) for name, result in alone.items() for move in result.moves]
     assert each.not_survived == [name for name, result in alone.items() if not result.all_moved]
 
 
@@ -134,3 +135,23 @@ def test_bad_input(example, arguments, words):
     run = example("drain", *arguments.split())
     assert (run.status, run.out) == (2, "")
     assert words in run.err
+
+
+def test_a_project_is_checked_and_named(twin, dryfit, tmp_path):
+    twin({}, {}, servers=on("h1", "a") + on("h1", "b", project="blue"))
+    cloud = "--cloud", tmp_path / "cloud.yaml"
+    typo = dryfit("drain", "--each", "--project", "bleu", *cloud)
+    assert (typo.status, "did you mean 'blue'" in typo.err) == (2, True)
+    out = dryfit("drain", "h1", "--project", "blue", *cloud).out
+    assert out.startswith("Project blue can leave h1 with 1 move. 1 server of other projects would stay.")
+
+
+def test_no_aggregate_to_lose(twin):
+    with pytest.raises(BadInput, match="has no aggregates"):
+        twin({}).drain_each(by="aggregate")
+
+
+def test_csv_names_the_loss(twin, dryfit, tmp_path):
+    twin({}, {}, servers=on("h1", "a"), aggregates=[{"name": "rack", "hosts": ["h1"]}])
+    out = dryfit("drain", "--each", "--by", "aggregate", "-f", "csv", "--cloud", tmp_path / "cloud.yaml").out
+    assert [line.split(",")[-1] for line in out.splitlines()] == ["loss", "rack"]

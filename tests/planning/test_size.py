@@ -92,3 +92,61 @@ def test_bad_input(example, arguments, words):
     run = example("size", *arguments.split())
     assert (run.status, run.out) == (2, "")
     assert words in run.err
+
+
+def zone(name, *hosts):
+    return {"name": name, "hosts": list(hosts), "metadata": {"availability_zone": name}}
+
+
+def running(host, count, **more):
+    return [{"name": f"{host}-{n}", "host": host, "flavor": "s", **more} for n in range(count)]
+
+
+def test_spares_for_a_zone_of_small_hosts(twin):
+    hosts = {"name": "big[01-31]"}, {"name": "e[1-2]", "memory_mb": 8192}
+    cloud = twin(*hosts, aggregates=[zone("edge", "e1", "e2")], servers=running("e1", 1, availability_zone="edge"))
+    result = cloud.size("s", like="e1", spare=2)
+    assert (result.hosts_needed, "Not every set" in result.notes[0]) == (1, True)
+    assert not cloud.size("s", like="e1", spare=1).notes
+
+
+def test_a_spare_for_a_disabled_host_that_runs_servers(twin):
+    cloud = twin({"disk_gb": 10}, {"status": "disabled"}, servers=running("h2", 3))
+    assert cloud.size(like="h1", spare=1).hosts_needed == 2
+
+
+def test_a_spare_that_nova_would_not_use_is_noted(twin):
+    cloud = twin({}, {}, server_groups=[{"name": "g", "policy": "affinity"}], servers=running("h1", 1, group="g"))
+    assert "affinity groups (g)" in cloud.size(spare=1).notes[0]
+
+
+def test_spares_without_a_plan(example):
+    assert example("size", "--spare", 1, "--like", "ssd-1", "-f", "json").json()["spare"] == 1
+    assert example("size", "--spare", 1, "--like", "ssd-1", "--count", 2).status == 2
+
+
+@pytest.mark.parametrize(("vcpus", "ram"), [(64, 65536), (64, 512), (1, 65536)])
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 1.5])
+def test_growth_reaches_its_share_of_vcpus_and_ram(twin, vcpus, ram, share):
+    servers = [*running("h1", 9), {"name": "x", "host": "h1", "flavor": "x"}]
+    flavors = [{"name": "x", "vcpus": vcpus, "ram": ram, "disk": 1}]
+    [grown] = twin({"vcpus": 80, "memory_mb": 81920}, flavors=flavors, servers=servers).size_growth(share).growth
+    assert 0 <= grown.vcpus - share * (9 + vcpus) <= 64
+    assert 0 <= grown.memory_mb - share * (9216 + ram) <= 65536
+
+
+def test_each_zone_grows_at_home_with_its_own_kind(twin):
+    zones, like = [zone("az1", "h1"), zone("az2", "h2")], ["h1", "h2"]
+    one = twin({}, {}, aggregates=zones, servers=running("h1", 10)).size_growth(1, by="zone", like=like)
+    assert (one.hosts_needed, one.like) == (1, "h1")
+    both = twin({}, {}, aggregates=zones, servers=running("h1", 10) + running("h2", 10))
+    assert [(g.hosts_needed, g.like) for g in both.size_growth(1, by="zone", like=like).growth] == [
+        (1, "h1"),
+        (1, "h2"),
+    ]
+
+
+def test_the_limit_names_the_refusal(twin, monkeypatch):
+    monkeypatch.setattr("scheduler.studies.size.search.MAX_ADDED", 4)
+    with pytest.raises(BadInput, match="'nope' is not available"):
+        twin({}).size("s", count=10, availability_zone="nope")

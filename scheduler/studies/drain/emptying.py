@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from scheduler.engine.moving import Mover
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.server_actions import swap
-from scheduler.errors import BadInput, CannotTell, Refusal
+from scheduler.errors import BadInput, CannotTell, Refusal, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.model.request import Request
@@ -28,6 +28,8 @@ class Emptier:
     """Works on the scheduler's own cloud, so give it a fork."""
 
     def __init__(self, scheduler: Scheduler, evacuate: bool, project: str | None = None) -> None:
+        if project is not None and project not in (known := {s.request.project for s in scheduler.cloud.servers}):
+            raise BadInput(f"the cloud has no server of project {project!r}{did_you_mean(project, known)}")
         self._cloud, self._random = scheduler.cloud, scheduler.random
         self._random_state = self._random.getstate()
         self._mover, self._evacuate, self._project = Mover(scheduler), evacuate, project
@@ -118,19 +120,28 @@ def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: s
     attempt = emptier.attempt(hosts)
     for old, new, _ in attempt.moved:
         swap(trial.cloud, old, new)
-    return Drain(emptier.moves(attempt), [host.name for host in hosts], notes=scheduler.notes()), trial.cloud
+    result = Drain(emptier.moves(attempt), [host.name for host in hosts], notes=scheduler.notes(), project=project)
+    result.staying = sum(len(host.servers) for host in hosts) - len(attempt.stuck)
+    return result, trial.cloud
 
 
 def lose_each(scheduler: Scheduler, by: str, among: Sequence[str], project: str | None) -> Drain:
     """Evacuate each host, aggregate or zone in turn; with `among`, only those that hold one of these hosts."""
     trial = trial_of(scheduler)
     chosen = set(map(trial.cloud.host, among) if among else trial.cloud.hosts)
-    emptier, result = Emptier(trial, True, project), Drain([], each=by, notes=scheduler.notes())
+    emptier, result = Emptier(trial, True, project), Drain([], each=by, notes=scheduler.notes(), project=project)
     for name, hosts in host_groups(trial.cloud, by).items():
         if not chosen.isdisjoint(hosts):
             attempt = emptier.attempt(hosts)
             stuck = len(attempt.stuck)
-            result.moves += emptier.moves(attempt)
+            for move in emptier.moves(attempt):
+                move.loss = name
+                result.moves.append(move)
             result.losses.append(Loss(name, len(attempt.moved) + stuck, stuck, not stuck))
+    if not result.losses:
+        which = (
+            " that hold these hosts" if among else " with hosts" if by == "aggregate" and trial.cloud.aggregates else ""
+        )
+        raise BadInput(f"the cloud has no {by}s{which}, so there is no loss to try")
     result.not_survived = [loss.name for loss in result.losses if loss.stuck]
     return result

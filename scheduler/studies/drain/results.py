@@ -13,6 +13,7 @@ class Move(Struct, omit_defaults=True, gc=False):
     id: str | None = None
     tied: int = 0  # other hosts that were as good
     reason: str | None = None
+    loss: str | None = None  # with `each`, the one that calls for this move
 
 
 class Loss(Struct, gc=False):
@@ -31,6 +32,8 @@ class Drain(Struct):
     losses: list[Loss] = []
     not_survived: list[str] = []
     notes: list[str] = []
+    project: str | None = None  # if only its servers are moved
+    staying: int = 0  # servers of other projects on the drained hosts
 
     @property
     def all_moved(self) -> bool:

@@ -29,7 +29,7 @@ class NewServers:
 
 
 def grown(cloud: Cloud, share: float, by: str, project: str | None) -> dict[str, NewServers]:
-    """Each group's number of servers grows by `share`, rounded up. `by` may also be a key of servers' metadata."""
+    """Each group's servers, VCPUs and RAM grow by at least `share`. `by` may also be a key of servers' metadata."""
     if not share >= 0 or share * len(cloud.servers) > MAX_NEW_SERVERS or math.isinf(share):
         raise BadInput(f"growth must be from 0 up to the limit of {MAX_NEW_SERVERS:,} new servers")
     groupings = {"project", *HOST_GROUPINGS, *(key for server in cloud.servers for key in server.metadata or ())}
@@ -37,10 +37,11 @@ def grown(cloud: Cloud, share: float, by: str, project: str | None) -> dict[str,
         known = "project, zone, aggregate, host or a key of some server's metadata"
         raise BadInput(f"cannot group by {by!r}, which is not {known}{did_you_mean(by, groupings)}")
     groups: defaultdict[str, list[Request]] = defaultdict(list)
-    another = cache(unattached)
+    another = cache(_another)
     for server in cloud.servers:
         if project in (None, server.request.project):
-            groups[_group_of(cloud, server, by)].append(another(server.request))
+            zone = groups_of(cloud.host(server.host), by)[0] if by == "zone" else None
+            groups[_group_of(cloud, server, by)].append(another(server.request, zone))
     if not groups:
         raise BadInput(f"{f'project {project!r}' if project else 'the cloud'} has no servers that could grow")
     return {name: NewServers(_sample(groups[name], share)) for name in sorted(groups)}
@@ -53,6 +54,11 @@ def unattached(request: Request) -> Request:
     return replace(request, host=None, group=group, hints=hints | ({"group": (key_of(group),)} if group else {}))
 
 
+def _another(request: Request, zone: str | None) -> Request:
+    """A zone's growth is pinned to it, or it would land in whichever zone has room."""
+    return replace(unattached(request), availability_zone=zone or request.availability_zone)
+
+
 def _group_of(cloud: Cloud, server: Server, by: str) -> str:
     if by in HOST_GROUPINGS:
         return "+".join(groups_of(cloud.host(server.host), by)) or UNGROUPED
@@ -60,7 +66,30 @@ def _group_of(cloud: Cloud, server: Server, by: str) -> str:
 
 
 def _sample(requests: list[Request], share: float) -> list[Request]:
-    """At even steps from the largest to the smallest."""
-    count = math.ceil(round(len(requests) * share, 9))  # 10% of 30 is 3, not 3.0000000000000004
-    by_size = sorted(requests, key=lambda request: (-request.flavor.ram, -request.flavor.vcpus))
-    return [by_size[int((step + 0.5) * len(requests) / count)] for step in range(count)]
+    """At even steps from the largest to the smallest, and then what it takes to reach the share of VCPUs and RAM."""
+
+    def part(total: int) -> int:
+        return math.ceil(round(total * share, 9))  # 10% of 30 is 3, not 3.0000000000000004
+
+    count, by_size = part(len(requests)), sorted(requests, key=_largest_first)
+    sample = [by_size[int((step + 0.5) * len(requests) / count)] for step in range(count)]
+    all_vcpus, all_ram = sum(r.flavor.vcpus for r in requests), sum(r.flavor.ram for r in requests)
+    vcpus = part(all_vcpus) - sum(r.flavor.vcpus for r in sample)
+    ram = part(all_ram) - sum(r.flavor.ram for r in sample)
+
+    def missing_and_size(request: Request) -> tuple[int, int]:
+        """Each resource weighs as a part of its total."""
+        flavor = request.flavor
+        missing = max(0, vcpus - flavor.vcpus) * all_ram + max(0, ram - flavor.ram) * all_vcpus
+        return missing, flavor.vcpus * all_ram + flavor.ram * all_vcpus
+
+    # The steps can pass over a few large servers that hold much of the total.
+    sizes = list({_largest_first(request): request for request in by_size}.values())
+    while vcpus > 0 or ram > 0:
+        sample.append(extra := min(sizes, key=missing_and_size))
+        vcpus, ram = vcpus - extra.flavor.vcpus, ram - extra.flavor.ram
+    return sorted(sample, key=_largest_first)
+
+
+def _largest_first(request: Request) -> tuple[int, int]:
+    return -request.flavor.ram, -request.flavor.vcpus

@@ -19,6 +19,7 @@ class Share(Struct):
     vcpus: int
     memory_mb: int
     hosts_needed: int | None  # if it alone grew, and without spares
+    like: str | None = None  # the best candidate for this group, if hosts are needed and help
 
 
 class Size(Struct):
