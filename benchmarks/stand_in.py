@@ -26,7 +26,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.page_size, self.delay, self.microversion = page_size, delay, "2.104"
         self.url, self.token, self.calls = f"http://127.0.0.1:{self.server_port}", 0, []
-        self.fault = lambda path: None
+        self.fault, self.roles = lambda path: None, ["admin", "member", "reader"]
         self.hypervisors, self.services, self.providers, self.servers = [], [], {}, []
         self.aggregates, self.server_groups = [], []
         self.flavors = [{"id": "f1", "name": "small", **SIZE}]
@@ -153,6 +153,8 @@ class Handler(BaseHTTPRequestHandler):
         if PASSWORD.encode() not in self.rfile.read(int(self.headers["Content-Length"])):
             return self.reply(401, {})
         token = {"expires_at": "2999-01-01T00:00:00Z", "methods": ["password"], "catalog": self.server.catalog()}
+        if self.server.roles is not None:
+            token["roles"] = [{"id": name, "name": name} for name in self.server.roles]
         return self.reply(201, {"token": token})
 
     def do_GET(self):

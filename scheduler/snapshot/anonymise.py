@@ -24,6 +24,11 @@ Named = TypeVar("Named", Flavor, Image, ServerGroup, ServerEntry)
 DEFAULTS = {"nova", DEFAULT_PROJECT}  # the zone and the project that a request gets by default
 AGGREGATE_SCOPE = "aggregate_instance_extra_specs:"
 READ_BY_NOVA = re.compile(r"(hw\w*|os|quota|vmware|accel|pci_passthrough|capabilities|trait[\w-]*|resources[\w-]*):.*")
+# With the `hw:` specs that have a twin among the image properties, these are all whose text can decide anything.
+DECIDING = re.compile(
+    r"hw:(cpu_(dedicated_mask|realtime)|emulator_threads_policy|locked_memory|numa_(cpus|mem)\..*|pmem|tpm_\w+)"
+    r"|os:secure_boot|pci_passthrough:alias|(capabilities|trait[\w-]*|resources[\w-]*):.*"
+)
 SETTINGS = re.compile(r"\w+_multiplier|metrics_weight_setting|max_(io_ops|instances)_per_host|trait:.*|traits_required")
 NAMING = {ZONE_KEY: "zone", "instance_type": "flavor", "filter_tenant_id": "project"}
 HOST_NAMES = re.compile(r"(capabilities:)?(host|nodename|hypervisor_hostname|service:host|host_ip)")
@@ -61,7 +66,7 @@ class Anonymiser:
             ],
             shared_providers=[
                 replace(
-                    each, name=self._alias(each.name, "provider"), aggregates=self._all(each.aggregates, "aggregate")
+                    each, name=self.alias(each.name, "provider"), aggregates=self._all(each.aggregates, "aggregate")
                 )
                 for each in file.shared_providers
             ],
@@ -69,12 +74,12 @@ class Anonymiser:
             servers=list(map(self._server, file.servers)),
             drift=self._drift(file.drift),
         )
-        # nova.conf's aliases name the classes and traits of PCI devices.
+        # nova.conf's aliases name the classes and traits of PCI devices, and hw:pmem those of persistent memory.
         pools = (pool for host in file.hosts for pool in host.pci_devices)
         kept = {name for pool in pools for name in (pool.resource_class, *pool.traits)}
         text = re.sub(
-            r"\bCUSTOM_(?!PCI_)[A-Z0-9_]+",
-            lambda found: found[0] if found[0] in kept else self._alias(found[0], "CUSTOM").replace("-", "_"),
+            r"\bCUSTOM_(?!PCI_|PMEM_NAMESPACE_)[A-Z0-9_]+",
+            lambda found: found[0] if found[0] in kept else self.alias(found[0], "CUSTOM").replace("-", "_"),
             msgspec.json.encode(renamed).decode(),
         )
         self.aliases = {old: new.replace("CUSTOM-", "CUSTOM_") for old, new in self.aliases.items()}
@@ -83,7 +88,7 @@ class Anonymiser:
     def _survey(self, flavors: Iterable[Flavor]) -> None:
         for flavor in flavors:
             for spec, text in flavor.extra_specs.items():
-                if spec.startswith(AGGREGATE_SCOPE) or ":" not in spec or HOST_NAMES.fullmatch(spec):
+                if _is_a_demand(spec):
                     self._demanded.add(key := spec.removeprefix(AGGREGATE_SCOPE))
                     first = next(iter(text.split()), "")
                     if OPERATOR.fullmatch(first) and first not in EQUALITIES and first[0] in "s<" and first != "<=":
@@ -94,7 +99,7 @@ class Anonymiser:
             else:
                 self.notes.append(f"Kept the values of {key}, which a flavor compares by order or substring.")
 
-    def _alias(self, text: str, kind: str) -> str:
+    def alias(self, text: str, kind: str) -> str:
         if text in DEFAULTS or not text:
             return text
         if text not in self.aliases:
@@ -103,20 +108,20 @@ class Anonymiser:
         return self.aliases[text]
 
     def _maybe(self, text: str | None, kind: str) -> str | None:
-        return text and self._alias(text, kind)
+        return text and self.alias(text, kind)
 
     def _all(self, texts: Iterable[str], kind: str) -> tuple[str, ...]:
-        return tuple(self._alias(text, kind) for text in texts)
+        return tuple(self.alias(text, kind) for text in texts)
 
     def _named(self, item: Named, kind: str, **changes: Any) -> Named:
-        return replace(item, name=self._alias(item.name, kind), id=self._maybe(item.id, "id"), **changes)
+        return replace(item, name=self.alias(item.name, kind), id=self._maybe(item.id, "id"), **changes)
 
     def _host(self, host: Host, name: str) -> Host:
         return replace(
             host,
-            name=self._alias(name, "host"),
+            name=self.alias(name, "host"),
             host_ip=host.host_ip and self.address(host.host_ip),
-            providers=tuple(replace(each, name=self._alias(each.name, "provider")) for each in host.providers),
+            providers=tuple(replace(each, name=self.alias(each.name, "provider")) for each in host.providers),
         )
 
     def address(self, text: str) -> str:
@@ -137,18 +142,18 @@ class Anonymiser:
             return text
 
         def rename(piece: re.Match[str]) -> str:
-            is_kept = not kind and HARMLESS.fullmatch(piece[0]) and piece[0] not in self.aliases
-            return piece[0] if is_kept else self._alias(piece[0], kind or "value")
+            is_kept = not kind and HARMLESS.fullmatch(piece[0])
+            return piece[0] if is_kept else self.alias(piece[0], kind or "value")
 
         return re.sub(r"[^,\s](?:[^,]*[^,\s])?", rename, text)
 
     def _flavor(self, flavor: Flavor) -> Flavor:
         specs = {}
         for spec, text in flavor.extra_specs.items():
-            if (key := spec.removeprefix(AGGREGATE_SCOPE)) in self._demanded:
-                specs[spec] = self._expression(key, text)
+            if _is_a_demand(spec):
+                specs[spec] = self._expression(spec.removeprefix(AGGREGATE_SCOPE), text)
             elif READ_BY_NOVA.fullmatch(spec):
-                specs[spec] = text
+                specs[spec] = text if _can_decide(spec) or HARMLESS.fullmatch(text) else self.alias(text, "value")
         return self._named(flavor, "flavor", extra_specs=specs)
 
     def _expression(self, key: str, text: str) -> str:
@@ -166,35 +171,35 @@ class Anonymiser:
         hosts = self._all((name for pattern in aggregate.hosts for name in host_ranges.expand(pattern)), "host")
         metadata = {
             # A suffix only tells such keys apart, and is often the project's name.
-            re.sub(r"(?<=^filter_tenant_id).+", lambda suffix: self._alias(suffix[0], "_key"), key): self._value(
+            re.sub(r"(?<=^filter_tenant_id).+", lambda suffix: self.alias(suffix[0], "_key"), key): self._value(
                 key, text
             )
             for key, text in aggregate.metadata.items()
             if _kind_named_by(key) or key in self._demanded or key in KNOWN or SETTINGS.fullmatch(key)
         }
         only = self._all(aggregate.only_in_nova, "host"), self._all(aggregate.only_in_placement, "host")
-        return Aggregate(self._alias(aggregate.name, "aggregate"), tuple(host_ranges.fold(hosts)), metadata, *only)
+        return Aggregate(self.alias(aggregate.name, "aggregate"), tuple(host_ranges.fold(hosts)), metadata, *only)
 
     def _server(self, server: ServerEntry) -> ServerEntry:
         flavor, held = server.flavor, server.allocations
         return self._named(
             server,
             "server",
-            host=self._alias(server.host, "host"),
-            flavor=self._alias(flavor, "flavor") if isinstance(flavor, str) else self._flavor(flavor),
+            host=self.alias(server.host, "host"),
+            flavor=self.alias(flavor, "flavor") if isinstance(flavor, str) else self._flavor(flavor),
             image=self._maybe(server.image, "image"),
-            project=self._alias(server.project, "project"),
+            project=self.alias(server.project, "project"),
             group=self._maybe(server.group, "group"),
             availability_zone=self._maybe(server.availability_zone, "zone"),
             metadata=None,
-            allocations=held and {self._alias(name, "provider"): amounts for name, amounts in held.items()},
+            allocations=held and {self.alias(name, "provider"): amounts for name, amounts in held.items()},
         )
 
     def _drift(self, drift: Drift) -> Drift:
         strays = (
             replace(
                 each,
-                consumer=self._alias(each.consumer, "id"),
+                consumer=self.alias(each.consumer, "id"),
                 host=self._maybe(each.host, "host"),
                 provider=self._maybe(each.provider, "provider"),
             )
@@ -202,9 +207,18 @@ class Anonymiser:
         )
         return Drift(
             tuple(strays),
-            {self._alias(host, "host"): each for host, each in drift.counters.items()},
-            {self._alias(host, "host"): each for host, each in drift.hardware.items()},
+            {self.alias(host, "host"): each for host, each in drift.counters.items()},
+            {self.alias(host, "host"): each for host, each in drift.hardware.items()},
         )
+
+
+def _is_a_demand(spec: str) -> bool:
+    """Whether its value is compared with an aggregate's, or with a host's name."""
+    return spec.startswith(AGGREGATE_SCOPE) or ":" not in spec or bool(HOST_NAMES.fullmatch(spec))
+
+
+def _can_decide(spec: str) -> bool:
+    return bool(DECIDING.fullmatch(spec)) or (spec.startswith("hw:") and spec.replace(":", "_") in KNOWN)
 
 
 def _kind_named_by(key: str) -> str | None:

@@ -9,7 +9,7 @@ from scheduler.model.providers import SHARING_TRAIT
 from scheduler.model.releases import OLDEST
 from scheduler.snapshot import answers
 from scheduler.snapshot.answers import Answers, Provider
-from scheduler.snapshot.client import Service, connect
+from scheduler.snapshot.client import Service, connect, require_admin
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -20,11 +20,13 @@ WITH_COUNTERS = "2.87"  # the last that shows a hypervisor's counters
 WITH_IMAGE_PROPERTIES = (2, 98)
 WITH_PROVIDER_TREES = "1.14"
 OLDEST_MICROVERSION = (2, 90)
+HYPERVISORS_CALL = "compute GET /os-hypervisors/detail"
 
 
 def gather(os_cloud: str | None, region: str | None, progress: Progress) -> Answers:
     with connect(os_cloud, region) as connection:
         nova = Service(connection, "compute", WITH_COUNTERS)
+        require_admin(connection)
         highest = nova.highest_microversion()
         if highest < OLDEST_MICROVERSION:
             raise BadInput(
@@ -35,6 +37,8 @@ def gather(os_cloud: str | None, region: str | None, progress: Progress) -> Answ
         _check_cells(nova)
         # Nova leaves nodes without a service out of a page, and then takes the short page for the last.
         hypervisors = list(nova.listing("/os-hypervisors/detail", answers.Hypervisor, probe="marker"))
+        if not hypervisors:
+            raise BadInput("it lists no host", HYPERVISORS_CALL)
         aggregates = nova.get("/os-aggregates", "aggregates", list[answers.Aggregate])
         flavors = list(nova.listing("/flavors/detail", answers.Flavor, {"is_public": "None"}))
         groups = list(nova.listing("/os-server-groups", answers.ServerGroup, {"all_projects": "True"}, "offset"))

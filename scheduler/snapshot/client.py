@@ -26,7 +26,7 @@ Query = Mapping[str, str | int]
 PAGE_SIZE = 1000
 # The SDK does the retrying, and clouds.yaml may say otherwise.
 RETRIES = {"connect_retries": 2, "status_code_retries": 4, "retriable_status_codes": [429, 503]}
-ADVICE = {401: "; the credentials were not accepted", 403: "; import needs a role that may read the whole cloud"}
+ADVICE = {401: "; the credentials were not accepted", 403: "; import needs the admin role"}
 
 
 @contextmanager
@@ -56,6 +56,18 @@ def connect(os_cloud: str | None, region: str | None) -> Connection:
         if connection.config.config.get(option) is None:
             connection.config.config[option] = value
     return connection
+
+
+def require_admin(connection: Connection) -> None:
+    """To others Nova answers 200 with less. Where no token lists roles, as with noauth, there is no telling."""
+    with blamed_on("the token"):
+        get_access = getattr(connection.session.auth, "get_access", None)
+        roles = get_access(connection.session).role_names if get_access else None
+        if roles and "admin" not in map(str.lower, roles):
+            raise BadInput(
+                f"it lacks the admin role (it has {', '.join(sorted(roles))}), without which Nova leaves out other "
+                "projects' private flavors and server groups"
+            )
 
 
 class _Link(msgspec.Struct):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,6 +88,10 @@ class Metric(Struct):
     name: str
     value: float | None = None
 
+    def __post_init__(self) -> None:
+        if not math.isfinite((self.value or 0) * 100):  # a share becomes a percentage
+            raise ValueError(f"the metric {self.name} is out of range: {self.value}")
+
 
 class Stats(Struct):
     failed_builds: Amount = 0
@@ -136,16 +141,26 @@ def _records(text: str) -> Iterator[dict[str, Any]]:
     elif text.lstrip().startswith("{"):
         yield from msgspec.json.Decoder(dict[str, Any]).decode_lines(text)
     elif "\t" in text.partition("\n")[0]:
-        header, *lines = (line.removesuffix("\r").split("\t") for line in text.split("\n") if line.strip())
-        for number, cells in enumerate(lines, 1):
-            if len(cells) != len(header):
-                raise ValueError(f"row {number} has {len(cells)} columns of {len(header)}")
-            if cells != header:  # each cell database's export brings its own
-                plain = (re.sub(r"\\(.)", lambda found: BATCH_ESCAPES.get(found[1], found[1]), each) for each in cells)
-                yield dict(zip(header, plain, strict=True))
+        lines = (line.removesuffix("\r").split("\t") for line in text.split("\n") if line.strip())
+        yield from _table([list(map(_unescaped, cells)) for cells in lines])
     else:
         csv.field_size_limit(max(len(text), csv.field_size_limit()))
-        yield from csv.DictReader(io.StringIO(text, newline=""))
+        yield from _table([cells for cells in csv.reader(io.StringIO(text, newline=""), strict=True) if cells])
+
+
+def _unescaped(cell: str) -> str:
+    return re.sub(r"\\(.)", lambda found: BATCH_ESCAPES.get(found[1], found[1]), cell)
+
+
+def _table(lines: list[list[str]]) -> Iterator[dict[str, str]]:
+    header, *rows = lines or [[]]
+    if set(header).isdisjoint(TEXT_COLUMNS):
+        raise ValueError("the header was not recognised; the first line must name the columns, between tabs or commas")
+    for number, cells in enumerate(rows, 1):
+        if len(cells) != len(header):
+            raise ValueError(f"row {number} has {len(cells)} columns of {len(header)}")
+        if cells != header:  # each cell database's export brings its own
+            yield dict(zip(header, cells, strict=True))
 
 
 def _column(name: str, value: Any) -> Any:
@@ -164,6 +179,8 @@ def _unwrapped(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     fields = value.get("nova_object.data", value)
+    if not isinstance(fields, dict):
+        raise ValueError("a nova_object.data is not an object")
     if "objects" in fields:
         return _unwrapped(fields["objects"])
     return {key: _column(key, each) if key == "numa_topology" else _unwrapped(each) for key, each in fields.items()}

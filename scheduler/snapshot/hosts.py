@@ -1,7 +1,7 @@
 """Hypervisors, Placement's providers and aggregates as the cloud file's records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from scheduler.model.catalog import Aggregate
@@ -12,6 +12,8 @@ from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
 from scheduler.model.providers import SHARING_TRAIT, ChildProvider, Inventory, SharedProvider
 from scheduler.snapshot import answers
 from scheduler.snapshot.answers import Answers, Hypervisor, Provider
+
+Rename = Callable[[str, str], str]  # from a name and its kind to what a note may show
 
 
 class Node(NamedTuple):
@@ -67,13 +69,18 @@ class Layout:
             through = (names.get(uuid, uuid) for uuid, held in self._found.members.items() if provider.uuid in held)
             yield SharedProvider(provider.name, _resources(provider), tuple(through), _traits(provider, SHARING_TRAIT))
 
-    def notes(self) -> Iterator[str]:
-        if empty := [node.name for node in self.nodes if not node.root.inventories]:
+    def notes(self, rename: Rename) -> Iterator[str]:
+        if empty := [rename(node.name, "host") for node in self.nodes if not node.root.inventories]:
             yield f"Placement has no inventory for {listed(empty)}, so nothing fits there."
-        if self._hostless:
-            yield f"Left out providers that belong to no host: {listed(self._hostless)}."
-        if odd := [each.name for each in self._found.providers if any(map(_limits_units, each.inventories.values()))]:
-            yield f"min_unit, max_unit and step_size are not simulated, and {listed(odd)} set them."
+        if hostless := [rename(name, "provider") for name in self._hostless]:
+            yield f"Left out providers that belong to no host: {listed(hostless)}."
+        if odd := [each for each in self._found.providers if any(map(_limits_units, each.inventories.values()))]:
+            hosts = {node.root.uuid: node.name for node in self.nodes}
+            names = (
+                rename(hosts[each.uuid], "host") if each.uuid in hosts else rename(each.name, "provider")
+                for each in odd
+            )
+            yield f"min_unit, max_unit and step_size are not simulated, and {listed(names)} set them."
 
 
 def host_record(node: Node) -> Host:

@@ -19,10 +19,10 @@ from scheduler.model.results import Imported
 from scheduler.snapshot import catalog
 from scheduler.snapshot.anonymise import Anonymiser
 from scheduler.snapshot.answers import Answers
-from scheduler.snapshot.calls import Progress, gather
+from scheduler.snapshot.calls import HYPERVISORS_CALL, Progress, gather
 from scheduler.snapshot.export import Row, read_export
 from scheduler.snapshot.hardware import fill_in
-from scheduler.snapshot.hosts import Layout, host_record
+from scheduler.snapshot.hosts import Layout, Rename, host_record
 from scheduler.snapshot.usage import Usage, counter_drift
 from scheduler.sources.cloud_file import CloudFile, build_cloud, describe, write_cloud_file
 
@@ -50,13 +50,14 @@ def take_snapshot(
     snapshot = _Snapshot(found, possible[-1])
     if rows is not None:
         snapshot.fill_in(rows, str(compute_nodes))
-    file, notes, anonymiser = describe(snapshot.cloud()), list(snapshot.notes()), Anonymiser()
+    file, anonymiser = describe(snapshot.cloud()), Anonymiser()
+    if anonymise:
+        file = anonymiser.cloud(file)
+    notes = list(snapshot.notes(anonymiser.alias if anonymise else lambda name, _: name))
     if possible[1:]:
         notes.append(
             f"Nova {possible[0]} has the same API as {possible[-1]}. If you run that, add --release {possible[0]}."
         )
-    if anonymise:
-        file = anonymiser.cloud(file)
     write_cloud_file(file, save)
     counts = {"hosts": len(snapshot.hosts)}
     counts |= {key: len(getattr(file, key)) for key in ("servers", "flavors", "images", "aggregates", "server_groups")}
@@ -75,10 +76,11 @@ class _Snapshot:
         try:
             self.hosts: list[Host] = list(map(host_record, self._layout.nodes))
         except ValueError as error:
-            raise BadInput(str(error), "compute GET /os-hypervisors/detail") from None
+            raise BadInput(str(error), HYPERVISORS_CALL) from None
         self._io_ops = {host.name: self._usage.io_ops(host.name) for host in self.hosts}
         self._claims: dict[str, Claim] = {}  # by server
         self._pooled: dict[str, Claim] = {}  # by host
+        self._unlisted: list[str] = []  # nodes that only the export has
 
     def fill_in(self, rows: dict[str, Row], source: str) -> None:
         for position, node in enumerate(self._layout.nodes):
@@ -92,7 +94,9 @@ class _Snapshot:
                 self._io_ops[node.name] = row.stats.io_workload if row.stats else 0
                 if rest:
                     self._pooled[node.name] = rest
-        if self.hosts and all(host.unknown for host in self.hosts):
+        known = {key for each in self._found.hypervisors for key in (each.id, each.hypervisor_hostname)}
+        self._unlisted = [row.hypervisor_hostname or key for key, row in rows.items() if key not in known]
+        if all(host.unknown for host in self.hosts):
             raise BadInput("no row is of a host of this cloud", source)
 
     def cloud(self) -> Cloud:
@@ -121,20 +125,22 @@ class _Snapshot:
         cloud.drift = replace(cloud.drift, counters={name: each for name, each in drifts.items() if each != Counters()})
         return cloud
 
-    def notes(self) -> Iterator[str]:
-        if unknown := [host.name for host in self.hosts if host.unknown]:
+    def notes(self, rename: Rename) -> Iterator[str]:
+        if unknown := [rename(host.name, "host") for host in self.hosts if host.unknown]:
             where = "" if len(unknown) == len(self.hosts) else f" The export has no row for {listed(unknown)}."
             yield (
                 "No API gives NUMA nodes, PCI devices, metrics, failed builds or supported instances, so answers that "
                 f'need them are "cannot tell". --compute-nodes adds them.{where}'
             )
-        if self._pooled:
+        if unlisted := [rename(name, "host") for name in self._unlisted]:
+            yield f"Left out nodes that the export has and Nova's API does not list: {listed(unlisted)}."
+        if pooled := [rename(name, "host") for name in self._pooled]:
             yield (
-                f"The export does not say which servers hold the hardware of {listed(self._pooled)}. Once such a "
+                f"The export does not say which servers hold the hardware of {listed(pooled)}. Once such a "
                 'server leaves, requests for its host\'s hardware are "cannot tell".'
             )
-        yield from self._layout.notes()
-        if self._usage.hostless:
-            yield f"Left out servers that are on no listed host, such as shelved ones: {self._usage.hostless:,}."
+        yield from self._layout.notes(rename)
+        if hostless := self._usage.hostless:
+            yield f"Left out servers that are on no listed host and do not run, such as shelved ones: {hostless:,}."
         if self._found.microversion < WITH_PINNED_ZONES:
             yield "This Nova does not say which servers are pinned to a zone, so none is taken to be."

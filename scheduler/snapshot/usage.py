@@ -4,16 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from scheduler.errors import BadInput
 from scheduler.model.catalog import Flavor
 from scheduler.model.drift import Counters, StrayAllocation
 from scheduler.model.hardware.records import Claim
 from scheduler.model.host import HostState
+from scheduler.model.host_ranges import listed
 from scheduler.snapshot.answers import Answers, Hypervisor, OwnImage, Provider, Server
+from scheduler.snapshot.calls import HYPERVISORS_CALL
 from scheduler.snapshot.hosts import Layout, Node
 from scheduler.sources.server_entries import ServerEntry
 
 # The tasks that Nova counts as I/O, besides a build.
 IO_TASKS = {"image_backup", "image_snapshot", "rebuilding", "rescuing", "resize_migrating", "resize_prep", "unshelving"}
+# In these states a server may still name a host that is long gone.
+NOT_RUNNING = {"deleted", "error", "shelved_offloaded"}
 
 
 class Usage:
@@ -22,12 +27,20 @@ class Usage:
         self._explained: set[tuple[str, str]] = set()  # providers and consumers
         self.servers_on: dict[str, list[Server]] = {node.name: [] for node in layout.nodes}
         self.hostless = 0
+        unlisted = set[str]()
         for server in sorted(found.servers, key=lambda each: (each.name or "", each.id)):
             home = next((name for name in (server.host, server.node) if name and name in self.servers_on), None)
             if home and server.host:
                 self.servers_on[home].append(server)
+            elif server.host and server.vm_state not in NOT_RUNNING:
+                unlisted.add(server.host)
             else:
                 self.hostless += 1
+        if unlisted:
+            cause = (
+                f"it leaves out {listed(sorted(unlisted))}, where servers run, so part of the cloud would be missing"
+            )
+            raise BadInput(cause, HYPERVISORS_CALL)
 
     def entries(self, flavors: Sequence[Flavor], claims: Mapping[str, Claim]) -> Iterator[ServerEntry]:
         group_of = {member: group.id for group in self._found.server_groups for member in group.members}

@@ -1,6 +1,7 @@
 """Anonymising hides names and changes no decision."""
 
 import ipaddress
+import json
 import re
 from pathlib import Path
 
@@ -11,10 +12,15 @@ from scenarios import setups, steps, take
 from stand_in import SIZE, id_of
 
 from scheduler import Twin
-from scheduler.snapshot.anonymise import Anonymiser
+from scheduler.snapshot.anonymise import AGGREGATE_SCOPE, Anonymiser
 from scheduler.sources.cloud_file import describe, write_cloud_file
 
 CASES = Path(__file__).parents[1] / "cases"
+HARDWARE_SPECS = """cpu_dedicated_mask cpu_max_cores cpu_policy cpu_realtime cpu_realtime_mask cpu_sockets
+cpu_thread_policy emulator_threads_policy ephemeral_encryption ephemeral_encryption_format locked_memory
+mem_encryption mem_encryption_model mem_page_size numa_cpus.0 numa_mem.0 numa_nodes pci_numa_affinity_policy pmem
+pmu serial_port_count sound_model tpm_model tpm_secret_security tpm_version vif_multiqueue_enabled
+maxphysaddr_mode virtio_packed_ring"""
 
 
 def anonymised(twin, path):
@@ -35,7 +41,9 @@ def translated(value, aliases):
 @settings(max_examples=40)
 @given(setup=setups(), before=steps, after=steps)
 def test_no_decision_changes(write, setup, before, after):
-    cloud, conf = write("cloud.yaml", setup[0]), write("nova.conf", setup[1])
+    # Ids may equal the values that flavors and aggregates compare.
+    flavors = [each | {"id": number} for each, number in zip(setup[0]["flavors"], ("010", "1", "2"), strict=True)]
+    cloud, conf = write("cloud.yaml", setup[0] | {"flavors": flavors}), write("nova.conf", setup[1])
     twin = Twin(cloud, conf)
     for step in before:
         take(twin, step)
@@ -65,6 +73,8 @@ def test_no_name_is_left(live, snapshot, saved):
     metadata = {"availability_zone": "acme-dc", "filter_tenant_id_acme": "acme-a, acme-b", "tier": "acme", "by": "acme"}
     live.aggregates = [{"uuid": "a", "name": "acme-rack", "hosts": ["cmp-0001"], "metadata": metadata}]
     specs = {"tier": "<or> acme <or> acme2", "note:for": "acme", "trait:CUSTOM_ACME": "required"}
+    specs |= dict.fromkeys(["vmware:storage_policy", "hw:comment", "os:note"], "for acme")
+    live.flavors.append({"id": "fpga", "name": "fpga", **SIZE, "extra_specs": {"accel:device_profile": "acme"}})
     live.flavors.append({"id": "acme-id", "name": "acme.big", **SIZE, "extra_specs": specs})
     live.server_groups = [{"id": "acme-g", "name": "acme", "policy": "affinity", "members": [], "project_id": "acme-a"}]
     live.providers[live.hypervisors[1]["id"]]["traits"] = ["CUSTOM_ACME"]
@@ -77,3 +87,47 @@ def test_no_name_is_left(live, snapshot, saved):
     assert twin.boot(renamed["acme.big"])[0].host == renamed["cmp-0001"]
     networks = [ipaddress.ip_interface(f"{host.record.host_ip}/24").network for host in twin.cloud.hosts]
     assert networks[0] == networks[1] != networks[2]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "specs"),
+    [
+        ("gen", "2", {"gen": "2"}),
+        ("gen", "2", {"gen": ">= 2"}),
+        ("hw:cpu_policy", "shared", {f"{AGGREGATE_SCOPE}hw:cpu_policy": "shared", "hw:cpu_policy": "shared"}),
+    ],
+)
+def test_a_text_with_two_meanings_keeps_both(live, snapshot, saved, write, key, value, specs):
+    live.flavors += [{"id": number, "name": f"n{number}", **SIZE, "extra_specs": specs} for number in "123"]
+    live.aggregates = [{"uuid": "a", "name": "a", "hosts": ["cmp-0001"], "metadata": {key: value}}]
+    renamed = snapshot("--anonymise", "-f", "json").json()["renamed"]
+    twin = Twin(saved, write("nova.conf", "[filter_scheduler]\nenabled_filters = AggregateInstanceExtraSpecsFilter"))
+    assert [twin.boot(renamed[f"n{number}"])[0].host for number in "123"] == [renamed["cmp-0001"]] * 3
+
+
+def test_specs_that_decide_keep_their_text(live, snapshot, saved):
+    specs = {f"hw:{key}": "text" for key in HARDWARE_SPECS.split()} | {"os:secure_boot": "required"}
+    live.flavors.append({"id": "all", "name": "all", **SIZE, "extra_specs": specs})
+    snapshot("--anonymise")
+    assert specs in [each.get("extra_specs") for each in yaml.safe_load(saved.read_text())["flavors"]]
+
+
+def test_the_notes_use_the_new_names(live, snapshot, write):
+    live.add_host("cmp-bare", "10.7.9.1")
+    live.providers[live.hypervisors[3]["id"]]["inventories"] = {}
+    live.add_provider("acme-pool", {"DISK_GB": 9})["inventories"]["DISK_GB"]["step_size"] = 3
+    empty = dict.fromkeys(["supported_instances", "stats", "metrics", "numa_topology", "pci_stats"])
+    rows = [empty | {"hypervisor_hostname": name} for name in ("cmp-0000.example.org", "acme-gone")]
+    result = snapshot("--anonymise", "--compute-nodes", write("nodes", json.dumps(rows)), "-f", "json").json()
+    assert len(result["notes"]) == 6
+    assert not re.search("acme|cmp-", " ".join(result["notes"]))
+    assert result["renamed"]["cmp-0000"] in result["notes"][2]
+
+
+def test_persistent_memory_is_still_found(live, snapshot, saved):
+    live.flavors[0]["extra_specs"] = {"hw:pmem": "4GB"}
+    live.providers[live.hypervisors[1]["id"]]["inventories"]["CUSTOM_PMEM_NAMESPACE_4GB"] = {"total": 1}
+    snapshot("--anonymise")
+    cloud = yaml.safe_load(saved.read_text())
+    assert cloud["flavors"][0]["extra_specs"] == {"hw:pmem": "4GB"}
+    assert Twin(saved).cloud.hosts[1].free["CUSTOM_PMEM_NAMESPACE_4GB"] == 1

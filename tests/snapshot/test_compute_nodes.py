@@ -62,6 +62,11 @@ def test_what_a_server_frees_cannot_be_told_without_its_claim(live, snapshot, sa
     [
         (json.dumps([ROW, ROW | {"stats": "{"}]), "nodes: row 2: stats is not valid JSON"),
         ("uuid\tstats\na\tNULL\n", "nodes: row 1: Object missing required field `supported_instances`"),
+        (FORMS["csv"] + "cut,off", "row 2 has 2 columns of 6"),
+        (FORMS["csv"][:-9], "unexpected end of data"),
+        ("uuid;stats\na;NULL\n", "the header was not recognised"),
+        (json.dumps([ROW | {"numa_topology": {"nova_object.data": None}}]), "row 1: a nova_object.data is not"),
+        (json.dumps([ROW | {"metrics": '[{"name": "cpu.percent", "value": Infinity}]'}]), "cpu.percent is out of"),
         (FORMS["batch"] + "cut\toff", "row 2 has 2 columns of 6"),
         (json.dumps([ROW | {"hypervisor_hostname": "other"}]), "no row is of a host of this cloud"),
     ],
@@ -70,3 +75,9 @@ def test_a_bad_export(snapshot, saved, write, content, words):
     result = snapshot("--compute-nodes", write("nodes", content))
     assert (result.status, saved.exists()) == (2, False)
     assert words in result.err
+
+
+def test_a_row_of_an_unlisted_node_is_noted(snapshot, write):
+    rows = [ROW, ROW | {"hypervisor_hostname": "other"}, ROW | {"hypervisor_hostname": "old", "deleted": 7}]
+    notes = snapshot("--compute-nodes", write("nodes", json.dumps(rows)), "-f", "json").json()["notes"]
+    assert notes[1].endswith("does not list: other.")

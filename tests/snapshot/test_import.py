@@ -77,6 +77,9 @@ def test_a_failed_call_is_named_and_the_file_untouched(live, snapshot, saved, ca
         (lambda live: live.services.append({"host": "far", "status": "UNKNOWN"}), "the cell of far"),
         (lambda live: live.servers[5].pop("OS-EXT-SRV-ATTR:host"), "a policy hides a field"),
         (lambda live: setattr(live, "microversion", "2.88"), "older than Nova 24"),
+        (lambda live: live.roles.remove("admin"), "lacks the admin role"),
+        (lambda live: live.hypervisors.pop(), "leaves out cmp-0002"),
+        (lambda live: live.hypervisors.clear(), "lists no host"),
     ],
 )
 def test_part_of_a_cloud_is_not_saved(live, snapshot, saved, spoil, words):
@@ -168,3 +171,21 @@ def test_only_answers_that_need_unknown_data_cannot_be_told(live, snapshot, save
 def test_other_commands_do_not_load_the_sdk():
     code = "import sys, scheduler.api, scheduler.cli; sys.exit('openstack' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("roles", [None, [], ["Admin"]])
+def test_a_token_that_does_not_rule_out_admin_will_do(live, snapshot, roles):
+    live.roles = roles
+    assert snapshot().status == 0
+
+
+def test_no_token_will_do(live, use_clouds, snapshot):
+    entry = {f"{each['type']}_endpoint_override": each["endpoints"][0]["url"] for each in live.catalog()}
+    use_clouds({"clouds": {"stand-in": entry | {"auth_type": "none"}}})
+    live.token = "notused"
+    assert snapshot().status == 0
+
+
+def test_a_failed_server_may_name_a_host_that_is_gone(live, snapshot):
+    live.servers[0] |= {"OS-EXT-SRV-ATTR:host": "gone", "OS-EXT-STS:vm_state": "error"}
+    assert snapshot("-f", "json").json()["counts"]["servers"] == 6
