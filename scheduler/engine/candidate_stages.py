@@ -12,12 +12,12 @@ from scheduler.engine.stages import Stage
 from scheduler.engine.table import Table
 from scheduler.errors import CannotTell, Refusal
 from scheduler.model.allocation import Reach
-from scheduler.model.cloud import ZONE_KEY, Cloud
+from scheduler.model.cloud import SERVER_HINTS, ZONE_KEY, Cloud
 from scheduler.model.hardware.aliases import InPlacement, as_provider
 from scheduler.model.names import PCPU, is_standard_trait
 from scheduler.model.query import Query
 
-HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", "same_host", "different_host"})
+HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", *SERVER_HINTS})
 
 Rules = list[prefilters.Prefilter[Any]]
 

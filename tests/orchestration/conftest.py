@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from scheduler import plan
+from scheduler import Twin, plan
 from scheduler.orchestration import StackOptions, create_stack, plan_stack
 from scheduler.sources.document import Document
 
@@ -63,3 +63,12 @@ def ros_value(ros):
         return plan(path, parameters=given or {}).outputs["it"]
 
     return ros_value
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def reloaded(twin):
+        twin.save(tmp_path / "saved.yaml")
+        return Twin(tmp_path / "saved.yaml")
+
+    return reloaded

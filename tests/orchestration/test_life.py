@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduler import BadInput, CannotTell, Twin
+from scheduler import BadInput, CannotTell
 from scheduler.model.fork import fork
 
 KINDS = {
@@ -55,15 +55,6 @@ def state(tmp_path):
         ]
 
     return state
-
-
-@pytest.fixture
-def reloaded(tmp_path):
-    def reloaded(twin):
-        twin.save(tmp_path / "between.yaml")
-        return Twin(tmp_path / "between.yaml")
-
-    return reloaded
 
 
 @settings(max_examples=40)

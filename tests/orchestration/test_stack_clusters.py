@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduler import BadInput, CannotTell, Twin
+from scheduler import BadInput, CannotTell
 from scheduler.model.clusters import NodeProfile, PolicyRecord
 
 MINE = {"name": "mine", "host": "h1", "flavor": "s", "metadata": {"cluster_id": "x"}}
@@ -21,15 +21,6 @@ def group(hot):
         return hot(resources={"web": {"type": "OS::Heat::AutoScalingGroup", "properties": properties}})
 
     return group
-
-
-@pytest.fixture
-def reloaded(tmp_path):
-    def reloaded(cloud):
-        cloud.save(tmp_path / "saved.yaml")
-        return Twin(tmp_path / "saved.yaml")
-
-    return reloaded
 
 
 def nodes(cloud, name="web"):
