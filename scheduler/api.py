@@ -15,11 +15,11 @@ from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Deleted, HostLoad, Imported, Placed, Plan, StackDetail, StackList
-from scheduler.planning import Planning
 from scheduler.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
 from scheduler.sources.cloud_file import open_cloud, save_cloud
 from scheduler.sources.request_list import RequestOptions, entry_of
 from scheduler.studies.stacks import describe_stack, list_stacks
+from scheduler.tuning import Tuning
 
 if TYPE_CHECKING:
     from scheduler.clusters.service import ClusterService
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 __all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "import_cloud", "lint", "list_plugins", "plan"]
 
 
-class Twin(Planning):
+class Twin(Tuning):
     """A cloud under one configuration. Each call sees what the earlier ones placed; no file changes until `save`."""
 
     def __init__(

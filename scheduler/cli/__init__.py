@@ -6,26 +6,14 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from scheduler.cli import (
-    capacity,
-    cluster,
-    drain,
-    init,
-    lint,
-    match,
-    place,
-    plan,
-    plugins,
-    report,
-    size,
-    snapshot,
-    stack,
-    why,
-)
 from scheduler.errors import BadInput, DryfitError, printable
 
-COMMANDS = (init, snapshot, place, plan, stack, cluster, why, lint, capacity, drain, size, report, match, plugins)
+COMMANDS = (
+    *("init", "snapshot", "place", "plan", "stack", "cluster", "why", "lint"),
+    *("capacity", "drain", "size", "report", "replay", "compare", "overcommit", "rebalance", "match", "plugins"),
+)
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
@@ -46,7 +34,7 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
-        command.register(commands)
+        import_module(f"{__name__}.{command}").register(commands)
     options = parser.parse_args(arguments)
     try:
         status: int = options.run(options)

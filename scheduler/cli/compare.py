@@ -1,0 +1,7 @@
+"""`dryfit compare`"""
+
+from scheduler.cli import arguments
+
+
+def register(commands: "arguments.Commands") -> None:
+    """Not offered yet."""

@@ -1,0 +1,7 @@
+"""`dryfit replay`"""
+
+from scheduler.cli import arguments
+
+
+def register(commands: "arguments.Commands") -> None:
+    """Not offered yet."""
