@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from scheduler.clusters.service import ClusterService
     from scheduler.listing import Listing
     from scheduler.studies.lint.findings import Lint
+    from scheduler.studies.replay.results import Replay
+    from scheduler.studies.replay.run import OnBoot
     from scheduler.studies.utilisation.results import Report
     from scheduler.studies.why.explanation import Explanation
 
@@ -108,6 +110,30 @@ class Twin(Tuning):
         from scheduler.studies.utilisation.run import report
 
         return report(self.scheduler, ReportOptions(**options))
+
+    def replay(
+        self,
+        trace: File,
+        *,
+        empty: bool = False,
+        sort: bool = False,
+        gpu_class: str | None = None,
+        on_boot: "OnBoot | None" = None,
+        apply: bool = False,
+    ) -> "Replay":
+        """Run a history of boots and deletes. With `apply` the twin becomes the cloud as the history leaves it.
+
+        `empty` starts without the cloud's servers, and `sort` takes rows in any order.
+        """
+        from scheduler.sources.traces.trace import Trace
+        from scheduler.studies.replay.run import replay
+        from scheduler.studies.trial import trial_of
+
+        trial = trial_of(self.scheduler)
+        result = replay(trial, Trace(Path(trace), sort), empty=empty, gpu_class=gpu_class, on_boot=on_boot)
+        if apply:
+            self.cloud, self.scheduler = trial.cloud, trial
+        return result
 
     def delete(self, server: str) -> None:
         """Remove a server, by name or id."""

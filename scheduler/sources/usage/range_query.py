@@ -8,8 +8,9 @@ from msgspec import Meta, Struct
 from scheduler.errors import BadInput
 from scheduler.model.catalog import Catalog
 from scheduler.model.server import Server
+from scheduler.sources.csv_table import LAST_SECOND
 from scheduler.sources.document import Document
-from scheduler.sources.usage.samples import LAST_SECOND, QUANTITIES, Readings, measure
+from scheduler.sources.usage.samples import QUANTITIES, Readings, measure
 
 # Exporters differ in which label names the server. The ids come first, because names may repeat.
 SERVER_LABELS = ("server", "uuid", "instance_id", "resource_id", "instance_name", "name", "domain", "instance")

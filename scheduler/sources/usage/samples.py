@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from scheduler.errors import BadInput
 from scheduler.model.catalog import Catalog
 from scheduler.model.server import MAX_MEASURE, Server, Usage
+from scheduler.sources.csv_table import is_nothing, number
 
 # What a file may measure: the key of `Usage` that it is, and the factor that gives that key's unit.
 QUANTITIES = {name: (name, 1.0) for name in Usage.__struct_fields__} | {
     "memory_bytes": ("memory_mb", 2.0**-20),
     "disk_bytes": ("disk_gb", 2.0**-30),
 }
-LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
 
 
 class Series(NamedTuple):
@@ -72,12 +72,9 @@ def _in_order(times: NDArray[np.float64], values: NDArray[np.float64], what: str
 
 def measure(text: str, quantity: str) -> float | None:
     """None for a sample that is missing."""
-    try:
-        value = float(text)
-    except ValueError:
-        if not text.strip():
-            return None
-        raise BadInput(f"{quantity} is {text[:40]!r}; expected a plain number, such as 1024.5") from None
+    if is_nothing(text):
+        return None
+    value = number(text, quantity)
     if 0 <= value <= MAX_MEASURE:
         return value
     if np.isnan(value):

@@ -1,0 +1,119 @@
+"""CSV as people save it: the header, the separator, numbers and times. Plain or gzipped, and read as a stream."""
+
+import csv
+import gzip
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, tzinfo
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from scheduler.errors import BadInput, did_you_mean
+
+SEPARATORS = ",;\t|"
+MAX_LINE = 2**20  # a longer line is cut, and then has a field that is too long or too many of them
+MAX_TITLE_LINES = 20
+LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
+LAST_SPREADSHEET_DAY = 100_000
+NOTHING = frozenset(["", "null", "\\n", "none"])  # as databases export a missing value
+
+IsHeader = Callable[[set[str]], bool]
+
+
+class Table:
+    """`header` is in lower case, with underscores for spaces. `rows` includes the empty ones."""
+
+    def __init__(self, file: IO[str], is_header: IsHeader, example: str) -> None:
+        lines = iter(partial(file.readline, MAX_LINE), "")
+        self.header, separator, self.header_line = _find_header(lines, is_header, example)
+        self.rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+    @property
+    def line(self) -> int:
+        return self.header_line + self.rows.line_num
+
+    def columns(self, meanings: Mapping[str, str]) -> dict[str, int]:
+        """The position of each meaning that the header has. `meanings` is by the name of a column."""
+        found: dict[str, int] = {}
+        for at, name in enumerate(self.header):
+            if name in meanings and found.setdefault(meanings[name], at) != at:
+                other = self.header[found[meanings[name]]]
+                raise BadInput(f"the column {name!r} is given twice" + f", once as {other!r}" * (other != name))
+        # Other columns are passed over, but a misspelt one would silently drop its values.
+        absent = [name for name, meaning in meanings.items() if meaning not in found]
+        for name in self.header:
+            if name not in meanings and (hint := did_you_mean(name, absent)):
+                raise BadInput(f"unknown column {name!r}{hint}")
+        return found
+
+    def is_data(self, row: list[str]) -> bool:
+        """False for an empty row. One that does not match the header is an error."""
+        if not "".join(row).strip():
+            return False
+        if len(row) != len(self.header):
+            raise BadInput(f"the row has {len(row)} fields, and the header {len(self.header)}")
+        return True
+
+
+@contextmanager
+def open_table(path: Path, is_header: IsHeader, example: str) -> Iterator[Table]:
+    """An error that is raised inside is given the file's name, and the line that was read last."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    table = None
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            yield (table := Table(file, is_header, example))
+    except BadInput as error:
+        raise error.at(f"{path}:{table.line if table else 1}") from None
+    except csv.Error as error:
+        raise BadInput(str(error), f"{path}:{table.line if table else 1}") from None
+    except UnicodeDecodeError:
+        raise BadInput("not UTF-8 text; save the file as UTF-8, or if gzipped name it *.gz", str(path)) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(getattr(error, "strerror", None) or str(error), str(path)) from None
+
+
+def _find_header(lines: Iterable[str], is_header: IsHeader, example: str) -> tuple[list[str], str, int]:
+    likeliest, most_cells = "", 0
+    for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        separator = max(SEPARATORS, key=line.count)
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        names = ["_".join(cell.lower().split()) for cell in cells]
+        if is_header(set(names)):
+            return names, separator, number
+        if any(names) and len(names) > most_cells:
+            likeliest, most_cells = ",".join(cells), len(names)
+    raise BadInput(f"expected a header such as {example}, not {likeliest[:60]!r}")
+
+
+def is_nothing(text: str) -> bool:
+    return text.strip().lower() in NOTHING
+
+
+def number(text: str, what: str) -> float:
+    """It may be negative, infinite or NaN."""
+    try:
+        return float(text)
+    except ValueError:
+        raise BadInput(f"{what} is {text[:40]!r}; expected a plain number, such as 1024.5") from None
+
+
+def seconds(text: str, zone: tzinfo, what: str = "time", days: range = range(LAST_SPREADSHEET_DAY)) -> float:
+    """From seconds or an ISO date. A number in `days` with a fraction is a spreadsheet's date, and is refused."""
+    try:
+        if text.strip().replace(".", "", 1).isdecimal():
+            moment = float(text)
+            if moment % 1 and days.start <= moment < days.stop:
+                moment = math.nan
+        else:
+            date = datetime.fromisoformat(text.strip())
+            moment = date.replace(tzinfo=date.tzinfo or zone).timestamp()
+    except ValueError:
+        moment = math.nan
+    if not 0 <= moment <= LAST_SECOND:
+        raise BadInput(f"{what} is {text[:40]!r}; expected Unix seconds, or a form such as 2026-03-01T08:00:00Z")
+    return moment

@@ -1,0 +1,1 @@
+"""Traces: a history of boots and deletes, read as a stream."""

@@ -1,0 +1,99 @@
+"""The forms of trace, told apart by their headers: what each column means, and how cells become a shape."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from scheduler.errors import BadInput
+from scheduler.model.catalog import MAX_AMOUNT
+from scheduler.sources.csv_table import number
+from scheduler.sources.traces.shape import Shape
+
+Cells = Mapping[str, str]  # by meaning; only those that hold something
+WHEN_AND_WHO = ("time", "server", "lifetime", "end", "event")  # every other meaning is part of the shape
+BOOTS = "boot", "booted", "create", "created", "creation", "add", "launch"
+DELETES = "delete", "deleted", "deletion", "remove", "destroy", "terminate"
+
+
+class Form(NamedTuple):
+    name: str
+    spellings: Mapping[str, str]  # by meaning, the names that its column may have
+    needs: tuple[str, ...]  # the meanings that tell the form
+    shape: Callable[[Cells], Shape]
+    is_boot: Mapping[str, bool] = dict.fromkeys(BOOTS, True) | dict.fromkeys(DELETES, False)
+    may_end_early: bool = False  # a deletion before the creation counts as one at the same time
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        return {name: meaning for meaning, names in self.spellings.items() for name in names.split()}
+
+    def fits(self, header: set[str]) -> bool:
+        return not any(header.isdisjoint(self.spellings[meaning].split()) for meaning in self.needs)
+
+
+def _own(cells: Cells) -> Shape:
+    vcpus, ram, disk = (_whole(cells, key, least) for key, least in (("vcpus", 1), ("memory_mb", 1), ("disk_gb", 0)))
+    ram = ram or _whole(cells, "memory_gb", 1, factor=1024)
+    if "flavor" not in cells and not (vcpus and ram):
+        raise BadInput("a boot needs a flavor, or vcpus and either memory_mb or memory_gb")
+    names = {key: cells.get(key) for key in ("image", "project", "availability_zone", "group")}
+    return Shape(cells.get("flavor"), vcpus, ram, disk, **names)  # type: ignore[arg-type]
+
+
+def _alibaba(cells: Cells) -> Shape:
+    """Nova hands out whole CPUs and whole devices, and no flavor is without CPU or memory."""
+    milli, ram = _whole(cells, "cpu_milli", 0), _whole(cells, "memory_mib", 0)
+    if milli is None or ram is None:
+        raise BadInput("a pod needs cpu_milli and memory_mib")
+    gpus, vcpus = _whole(cells, "num_gpu", 0) or 0, max(math.ceil(milli / 1000), 1)
+    shares_a_gpu = gpus > 0 and _whole(cells, "gpu_milli", 0) not in (None, 1000)
+    rounded = vcpus * 1000 != milli or not ram or shares_a_gpu
+    return Shape(vcpus=vcpus, ram=max(ram, 1), gpus=gpus, gpu_models=cells.get("gpu_spec"), rounded=rounded)
+
+
+def _whole(cells: Cells, key: str, least: int, factor: int = 1) -> int | None:
+    if key not in cells:
+        return None
+    value = number(cells[key], key) * factor
+    if not least <= value <= MAX_AMOUNT or (factor == 1 and value % 1):
+        expected = f"a whole number from {least} to {MAX_AMOUNT}" if factor == 1 else "a size of 1 MB or more"
+        raise BadInput(f"{key} is {cells[key][:40]!r}; expected {expected}")
+    return math.ceil(value)
+
+
+OWN = Form(
+    "dryfit",
+    {
+        "time": "time timestamp created_at",
+        "server": "server name server_name instance vm",
+        "id": "uuid id server_id instance_uuid",
+        "lifetime": "lifetime duration lifetime_s lifetime_seconds",
+        "end": "deleted_at end",
+        "event": "event action",
+        "flavor": "flavor flavour flavor_name",
+        "vcpus": "vcpus vcpu cpus cpu",
+        "memory_mb": "memory_mb ram ram_mb memory_mib mem_mb",
+        "memory_gb": "memory_gb ram_gb memory_gib mem_gb",
+        "disk_gb": "disk_gb disk root_gb",
+        "image": "image",
+        "project": "project project_id tenant",
+        "availability_zone": "availability_zone zone az",
+        "group": "group server_group",
+    },
+    ("time",),
+    _own,
+)
+_HUAWEI = {"server": "vmid", "vcpus": "cpu", "memory_gb": "mem memory"}
+_HUAWEI_LIFETIMES = _HUAWEI | {"time": "at", "lifetime": "lt"}
+_HUAWEI_EVENTS = _HUAWEI | {"time": "time", "event": "type"}
+_ALIBABA = {"server": "name", "time": "creation_time", "end": "deletion_time"} | {
+    name: name for name in ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "gpu_spec")
+}
+FORMS = (
+    Form("huawei-lifetimes", _HUAWEI_LIFETIMES, tuple(_HUAWEI_LIFETIMES), _own),
+    Form(
+        "huawei-events", _HUAWEI_EVENTS, tuple(_HUAWEI_EVENTS), _own, {"0": True, "0.0": True, "1": False, "1.0": False}
+    ),
+    Form("alibaba", _ALIBABA, ("server", "time", "end", "cpu_milli", "memory_mib"), _alibaba, may_end_early=True),
+    OWN,
+)

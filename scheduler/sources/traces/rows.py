@@ -1,0 +1,124 @@
+"""A trace's lines as tuples. A month has a million, so the usual line takes the shortest way."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC
+from functools import lru_cache
+from operator import itemgetter
+
+from scheduler.errors import BadInput
+from scheduler.sources.csv_table import LAST_SECOND, Table, is_nothing, number, seconds
+from scheduler.sources.traces.forms import FORMS, OWN, WHEN_AND_WHO
+from scheduler.sources.traces.shape import Shape
+
+CACHED_SHAPES = 20_000
+SPREADSHEET_DAYS = range(40_179, 51_136)  # 2010 to 2039
+
+# The second, the line, the server, its shape (None in a delete), and the second of its deletion if the line has it.
+Row = tuple[int, int, str, Shape | None, int | None]
+
+
+def is_header(names: set[str]) -> bool:
+    return len(names - {""}) > 1 and any(form.fits(names) for form in FORMS)
+
+
+class RowReader:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.form = next(form for form in FORMS if form.fits(set(table.header)))
+        self._at = at = table.columns(self.form.meanings)
+        if "id" in at:
+            at["server"] = at.pop("id")  # names may repeat
+        self.has_events = "event" in at
+        self.unread = [name for name in table.header if name and name not in self.form.meanings and self.form is OWN]
+        self._describing = [meaning for meaning in at if meaning not in WHEN_AND_WHO]
+        self._may_be_days = True
+        self._check_header()
+
+    def _check_header(self) -> None:
+        at = self._at.keys()
+        if "server" not in at:
+            raise BadInput("the header has no column 'server'")
+        if not at & {"memory_mb", "memory_gb"} and (vague := {"memory", "mem"}.intersection(self.unread)):
+            raise BadInput(f"the column {min(vague)!r} has no unit; name it memory_mb or memory_gb")
+        if self.form is OWN and "flavor" not in at and not ("vcpus" in at and at & {"memory_mb", "memory_gb"}):
+            raise BadInput("the header needs a column 'flavor', or 'vcpus' and 'memory_mb'")
+        for one, other in ("lifetime", "end"), ("memory_mb", "memory_gb"):
+            if one in at and other in at:
+                first, second = (self._table.header[self._at[each]] for each in (one, other))
+                raise BadInput(f"the columns {first!r} and {second!r} say the same; keep one")
+        if self.unread and not at & {"lifetime", "end", "event"}:
+            raise BadInput(f"no column is 'lifetime', 'deleted_at' or 'event'; rename or remove {self.unread[0]!r}")
+
+    def __iter__(self) -> Iterator[Row]:
+        table, at = self._table, self._at
+        rows, width, header_line = table.rows, len(table.header), table.header_line
+        time_at, server_at = at["time"], at["server"]
+        lifetime_at, end_at, event_at = at.get("lifetime"), at.get("end"), at.get("event")
+        description = itemgetter(*[at[meaning] for meaning in self._describing])
+        shape_of, is_boot = lru_cache(CACHED_SHAPES)(self._shape), lru_cache(64)(self._is_boot)
+        are_seconds = False
+        for row in rows:
+            if (len(row) != width or not (name := row[server_at].strip())) and not (name := self._mend(row)):
+                continue
+            try:
+                time = float(row[time_at]) if are_seconds else -1.0
+            except ValueError:
+                time = -1.0
+            if not 0 <= time <= LAST_SECOND:
+                time = self._time(row[time_at], "time")
+                are_seconds = not self._may_be_days and row[time_at].replace(".", "").isdecimal()
+            if event_at is not None and not is_boot(row[event_at]):
+                yield int(time), header_line + rows.line_num, name, None, None
+                continue
+            end = None
+            if lifetime_at is not None:
+                try:
+                    lifetime = float(row[lifetime_at])
+                except ValueError:
+                    lifetime = -1.0
+                end = int(time + lifetime) if 0 <= lifetime <= LAST_SECOND else _never(row[lifetime_at])
+            elif end_at is not None:
+                end = self._end(row[end_at], int(time))
+            yield int(time), header_line + rows.line_num, name, shape_of(description(row)), end
+
+    def _mend(self, row: list[str]) -> str:
+        """The server of a row that is out of the ordinary, or "" if the row is empty. A delete may stop short."""
+        event_at = self._at.get("event", len(row))
+        if event_at < len(row) and row[event_at].strip() and not self._is_boot(row[event_at]):
+            row += [""] * (len(self._table.header) - len(row))
+        if not self._table.is_data(row):
+            return ""
+        if not (name := row[self._at["server"]].strip()):
+            raise BadInput("the row names no server")
+        return name
+
+    def _shape(self, cells: str | tuple[str, ...]) -> Shape:
+        named = zip(self._describing, [cells] if isinstance(cells, str) else cells, strict=True)
+        return self.form.shape({meaning: text.strip() for meaning, text in named if not is_nothing(text)})
+
+    def _is_boot(self, text: str) -> bool:
+        if (is_boot := self.form.is_boot.get(text.strip().lower())) is None:
+            expected = "boot or delete" if self.form is OWN else "0 to create or 1 to delete"
+            raise BadInput(f"the event is {text[:40]!r}; expected {expected}")
+        return is_boot
+
+    def _time(self, text: str, what: str) -> float:
+        """A trace may count from 0, so fractions are suspect only until a time that can be no spreadsheet's date."""
+        time = seconds(text, UTC, what, SPREADSHEET_DAYS if self._may_be_days else range(0))
+        self._may_be_days &= int(time) in SPREADSHEET_DAYS
+        return time
+
+    def _end(self, text: str, start: int) -> int | None:
+        if is_nothing(text):
+            return None
+        end = int(self._time(text, "the time of deletion"))
+        if end < start and not self.form.may_end_early:
+            raise BadInput(f"the server is deleted at {text.strip()}, before it is booted")
+        return max(end, start)
+
+
+def _never(lifetime: str) -> int | None:
+    if not is_nothing(lifetime) and number(lifetime, "lifetime") != math.inf:
+        raise BadInput(f"lifetime is {lifetime[:40]!r}; expected seconds from 0 to {LAST_SECOND}, or nothing")
+    return None

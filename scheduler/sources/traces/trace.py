@@ -1,0 +1,34 @@
+"""A trace file."""
+
+from collections.abc import Container, Iterable, Iterator
+from contextlib import AbstractContextManager
+from operator import itemgetter
+from pathlib import Path
+
+from scheduler.sources.csv_table import Table, open_table
+from scheduler.sources.traces.events import Event, from_events, from_lifetimes
+from scheduler.sources.traces.rows import Row, RowReader, is_header
+
+
+class Trace:
+    """Each call reads the file afresh. With `sort` the rows may be in any order, and are all held in memory."""
+
+    def __init__(self, path: Path, sort: bool = False) -> None:
+        self.path, self._sort = path, sort
+        self.unread_columns: list[str] = []  # known once reading has begun
+
+    def events(self, running: Container[str] = ()) -> Iterator[Event]:
+        """`running` holds the names and ids of the servers that are there before the trace begins."""
+        with self._open() as table:
+            reader = RowReader(table)
+            self.unread_columns = reader.unread
+            rows: Iterable[Row] = sorted(reader, key=itemgetter(0)) if self._sort else reader
+            events = from_events(rows, self.path, running) if reader.has_events else from_lifetimes(rows, self.path)
+            yield from events
+
+    def boots(self) -> int:
+        with self._open() as table:
+            return sum(shape is not None for _, _, _, shape, _ in RowReader(table))
+
+    def _open(self) -> AbstractContextManager[Table]:
+        return open_table(self.path, is_header, "time,server,flavor,lifetime")

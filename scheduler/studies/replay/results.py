@@ -1,0 +1,46 @@
+"""What a replay found."""
+
+from msgspec import Struct
+
+
+class Refused(Struct):
+    """The refusals of one size for one cause."""
+
+    size: str  # the flavor's name
+    vcpus: int
+    memory_mb: int
+    cause: str  # a permanent code, as in `why`
+    filter: str | None  # the filter or other stage that left no host
+    resource: str | None  # the class that most of those hosts lacked
+    count: int
+    first_server: str
+    first_time: int
+    reason: str  # the first one's, in full
+
+
+class Sample(Struct):
+    """The cloud after all the events of one second. Shares are by resource class, of what can be handed out."""
+
+    time: int
+    servers: int
+    hosts_used: int
+    placed: int  # so far
+    refused: int
+    allocation: dict[str, float]
+    stranded: dict[str, float]
+
+
+class Replay(Struct):
+    placed: int
+    refused: int
+    peak_hosts_used: int  # those that held a server, at any one moment
+    mean_hosts_used: float  # over time
+    host_count: int
+    deleted: int
+    start: int  # the seconds of the first event and of the last
+    end: int
+    refused_by_cause: dict[str, int]
+    refused_by_size: dict[str, int]
+    refusals: list[Refused]  # the commonest first
+    timeline: list[Sample]
+    notes: list[str]
