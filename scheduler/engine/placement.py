@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scheduler.engine.pool import Pool
 from scheduler.engine.stages import ArrayStage, Cause, Failure, Failures, Stage
-from scheduler.engine.table import Table
+from scheduler.engine.table import Floats, Table
 from scheduler.errors import CannotTell
 from scheduler.model.allocation import Found, Reach, Search
 from scheduler.model.candidates import Candidates, Mask
@@ -105,15 +105,16 @@ class HostRoom(Room, ArrayStage):
         self._table = table
         self._demand = demand
         # NumPy would otherwise convert each amount at every comparison.
-        self._amounts: Sequence[tuple[str, np.ndarray]] = [(name, np.array(float(amount))) for name, amount in demand]
+        self._amounts: Sequence[tuple[str, int, Floats]] = [(name, n, np.array(float(n))) for name, n in demand]
         table.include([name for name, _ in demand])
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
-        free, fits = pool.free, None
-        for resource_class, amount in self._amounts:
-            enough = free[resource_class] >= amount
-            fits = enough if fits is None else fits & enough
-        return alive if fits is None else fits
+        least, fits = self._table.least_free, None
+        for resource_class, amount, as_array in self._amounts:
+            if least[resource_class] < amount:
+                enough = pool.free[resource_class] >= as_array
+                fits = enough if fits is None else fits & enough
+        return pool.everyone if fits is None else fits
 
     def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
         slots, kept = alive.nonzero()[0], pool.everyone.copy()

@@ -1,5 +1,7 @@
 """The hosts that a kind of request can ever use, with their part of the table packed side by side."""
 
+from typing import Any
+
 import numpy as np
 
 from scheduler.engine.table import Floats, Layout, Table, Term
@@ -11,8 +13,8 @@ class Pool:
     """Masks and weights during a decision have one entry for each host of the pool, in the cloud file's order."""
 
     free: dict[str, Floats]
-    fused: Floats
-    fused_rows: list[tuple[float, Floats]]  # a multiplier and its raw values
+    fused_rows: list[tuple[int, float, Floats]]  # a place in `scales`, a multiplier and raw values
+    scales: Any  # a memoryview, which stores one number faster than NumPy
     separate_rows: list[tuple[Term, Floats]]
 
     def __init__(self, cloud: Cloud, table: Table, members: Mask) -> None:
@@ -25,6 +27,7 @@ class Pool:
         self._journal = cloud.journal
         self._layout: Layout | None = None
         self._cursor = 0
+        self._is_whole_cloud = len(self.indices) == len(members)  # then it reads the table itself
         self._most_patched = len(self.indices) // 3  # past this many changes, a fresh copy is quicker
         # Changes to other hosts go to one spare column, which is quicker than sorting them out.
         self._slot_of = np.full(len(members), len(self.indices))
@@ -39,6 +42,8 @@ class Pool:
         table.refresh()
         if self._layout is not table.layout:
             self._lay_out(table.layout)
+        elif self._is_whole_cloud:
+            return
         elif journal.end - self._cursor > self._most_patched:
             self._block[:, :-1] = table.matrix.take(self.indices, 1)
         else:
@@ -46,12 +51,20 @@ class Pool:
             self._block[:, self._slot_of[changed]] = table.matrix.take(changed, 1)
         self._cursor = journal.end
 
+    def combine(self) -> Floats:
+        """The sum of the fused rows, each times its entry of `scales`. The next call overwrites it."""
+        self._scales.dot(self._fused, self._sums)
+        return self._own_sums
+
     def _lay_out(self, layout: Layout) -> None:
+        matrix, size = self._table.matrix, len(self.indices)
         self._layout = layout
-        self._block = np.zeros((len(self._table.matrix), len(self.indices) + 1))
-        self._block[:, :-1] = self._table.matrix.take(self.indices, 1)
-        self.fused = self._block[: len(layout.fused)]  # with the spare column, so that it is contiguous
-        rows = iter(self._block[:, :-1])
-        self.fused_rows = [(term.multiplier, next(rows)) for term in layout.fused]
+        self._block = matrix if self._is_whole_cloud else matrix.take(np.append(self.indices, 0), 1)
+        self._fused = self._block[: len(layout.fused)]  # with the spare column, so that it is contiguous
+        self._scales, self._sums = np.zeros(len(self._fused)), np.zeros(self._block.shape[1])
+        self.scales = self._scales.data
+        self._own_sums = self._sums[:size]
+        rows = iter(self._block[:, :size])
+        self.fused_rows = [(row, term.multiplier, next(rows)) for row, term in enumerate(layout.fused)]
         self.separate_rows = [(term, next(rows)) for term in layout.separate]
         self.free = {name: next(rows) for name in layout.resource_classes}

@@ -52,7 +52,7 @@ class Selector:
         if not _any(alive):
             raise Refusal(_reason(pipeline, passed) if self.explains else "", NO_VALID_HOST)
         weights = weighing.weigh(pool, alive, pipeline.weighers)
-        slot, tied = self._pick(weights, alive, alive)
+        slot, tied = self._pick(weights, alive, alive, alive is pool.everyone)
         if count > 1:
             with Holds(pipeline) as holds:
                 return self._select_more(compiler, holds, (slot, tied), passed, alive)
@@ -95,11 +95,10 @@ class Selector:
         others = (pool.hosts[slot] for slot in order if pool.hosts[slot] not in chosen)
         return selections, [] if pipeline.is_plain else list(islice(others, self._alternates))
 
-    def _pick(self, weights: Floats, alive: Mask, usable: Mask) -> tuple[int, int]:
+    def _pick(self, weights: Floats, alive: Mask, usable: Mask, is_everyone: bool = False) -> tuple[int, int]:
         """A slot, and how many others were as good."""
         if self._subset_size == 1 and not self._shuffle:
-            best = weighing.best(weights, usable)
-            return best.item(0), len(best) - 1
+            return weighing.winner(weights, usable, is_everyone)
         slot = next(slot for slot in self._order(weights, alive) if usable[slot])
         return slot, int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE))) - 1
 
@@ -121,5 +120,5 @@ def _reason(pipeline: Pipeline, passed: dict[Stage, Mask], fitted: tuple[int, in
 
 
 def _any(mask: Mask) -> bool:
-    """`mask.any()`, at a fifth of the cost."""
-    return len(mask) > 0 and mask.item(mask.argmax())
+    """`mask.any()`, at a tenth of the cost."""
+    return 1 in mask.tobytes()

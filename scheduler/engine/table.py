@@ -61,13 +61,15 @@ class Table:
 
     def refresh(self) -> None:
         """Catch up with the cloud. This may replace `layout` and `matrix`."""
-        journal, hosts = self._cloud.journal, self._cloud.hosts
+        journal, hosts, least_free = self._cloud.journal, self._cloud.hosts, self.least_free
         changed, self._cursor = journal.since(self._cursor).tolist(), journal.end
         try:
             for index in changed:
                 host = hosts[index]
                 for cells, resource_class in self._free_rows:
-                    cells[index] = host.free.get(resource_class, 0)
+                    cells[index] = free = host.free.get(resource_class, 0)
+                    if free < least_free[resource_class]:
+                        least_free[resource_class] = free
                 for cells, weigh, floor in self._weigher_rows:
                     value = weigh(host)
                     cells[index] = floor if value < floor else value
@@ -101,6 +103,8 @@ class Table:
         cells: list[Any] = [row.data for row in self.matrix]  # a memoryview stores one number faster than NumPy
         self._weigher_rows = [(row, self._readers[term], term.floor) for row, term in zip(cells, raw, strict=False)]
         self._free_rows = list(zip(cells[len(raw) :], classes, strict=True))
+        # No host has had less since, so a demand within this needs no comparison.
+        self.least_free = {name: int(self.free(name).min(initial=0 if not hosts else math.inf)) for name in classes}
         self._cursor = self._cloud.journal.end
 
 

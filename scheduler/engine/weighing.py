@@ -28,11 +28,11 @@ def highest(values: Floats, alive: Mask) -> float:
 
 def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
     """Weights of the pool's hosts, less a constant. Scales are set by the `alive` ones; the others mean nothing."""
-    scales = []
-    for multiplier, raw in pool.fused_rows:
+    scales = pool.scales
+    for row, multiplier, raw in pool.fused_rows:
         top = highest(raw, alive)
-        scales.append(multiplier / top if top else 0.0)
-    weights: Floats = np.array(scales).dot(pool.fused)[:-1]
+        scales[row] = multiplier / top if top else 0.0
+    weights = pool.combine()
     if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
         for term, raw in pool.separate_rows:
             weights += normalised(term, raw, pool, alive) * multiplier_of(term, pool)
@@ -84,7 +84,19 @@ def _raise_again(term: Term, pool: Pool, broken: Mask) -> None:
 
 def best(weights: Floats, among: Mask) -> Indices:
     """The slots of the hosts that tie for first place."""
-    return ((weights >= highest(weights, among) - TIE) & among).nonzero()[0]
+    return (_rivals(weights, among) & among).nonzero()[0]
+
+
+def winner(weights: Floats, among: Mask, is_everyone: bool) -> tuple[int, int]:
+    """The first of `best`, and how many others there are, without listing them."""
+    rivals = _rivals(weights, among)
+    tied = (rivals if is_everyone else rivals & among).tobytes()  # whose methods are quicker to call than NumPy's
+    slot = tied.find(1)
+    return slot, tied.count(1, slot + 1, tied.rfind(1) + 1)
+
+
+def _rivals(weights: Floats, among: Mask) -> Mask:
+    return weights >= highest(weights, among) - TIE
 
 
 def ranked(weights: Floats, among: Mask, shuffle: Random | None = None) -> Iterator[int]:
