@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from scheduler.cli import startup
 from scheduler.errors import BadInput, DryfitError, printable
 
 COMMANDS = (
@@ -48,10 +49,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
-    # Our matrices are too small to share out, and starting BLAS's threads takes longer than a small run.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Nearly all that a run builds lives until its end, so looking for cycles is wasted.
-    gc.set_threshold(1_000_000, 50, 100)
+    startup.prepare()
     logging.basicConfig(format="dryfit: warning: %(message)s")
     try:
         return run(sys.argv[1:])
