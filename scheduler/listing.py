@@ -6,19 +6,23 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.clusters.policy import NAMESPACE as POLICIES
 from scheduler.conf.config import Config
 from scheduler.engine import entry_points
 from scheduler.engine.plugins import FILTERS, KINDS, WEIGHERS, Finder, Offer
 from scheduler.errors import DryfitError
 from scheduler.orchestration.factory import NAMESPACE as RESOURCES
 from scheduler.plugin import Plugin, Weigher
+from scheduler.studies.overcommit.filters import NAMESPACE as RATIO_FILTERS
+from scheduler.studies.overcommit.filters import chain_of
+from scheduler.studies.overcommit.options import Policy
 
 NOT_INSTALLED = "PYTHONPATH"
 
 
 class Listed(Struct):
     name: str
-    kind: str  # filter, weigher or resource
+    kind: str  # filter, weigher, resource, policy or overcommit-filter
     path: str
     source: str  # the distribution that installed it
     enabled: bool = False
@@ -39,6 +43,11 @@ class Listing(Struct):
     filters: list[Listed]
     weighers: list[Listed]
     resources: list[Listed]
+    policies: list[Listed]
+    overcommit_filters: list[Listed]
+
+    def everything(self) -> list[Listed]:
+        return [*self.filters, *self.weighers, *self.resources, *self.policies, *self.overcommit_filters]
 
 
 def listing(config: Config) -> Listing:
@@ -49,7 +58,9 @@ def listing(config: Config) -> Listing:
         config.release.number,
         list(_rules(config, FILTERS, finder.enabled_filters(available), filters)),
         list(_rules(config, WEIGHERS, finder.enabled_weighers(), finder.installed[WEIGHERS])),
-        list(_resources()),
+        list(_installed(RESOURCES, "resource")),
+        list(_installed(POLICIES, "policy")),
+        _ratio_filters(),
     )
     config.warn_of_unknown_options()
     return result
@@ -79,14 +90,22 @@ def _described(entry: Listed, plugin: Plugin) -> Listed:
     return replace(entry, summary=_summary(type(plugin)), **unique)
 
 
-def _resources() -> Iterator[Listed]:
-    sources = entry_points.distributions(RESOURCES)
-    for name, entry_point in sorted(entry_points.installed(RESOURCES).items()):
-        entry = Listed(name, "resource", entry_point.value, sources[name], enabled=True)
+def _installed(namespace: str, kind: str) -> Iterator[Listed]:
+    sources = entry_points.distributions(namespace)
+    for name, entry_point in sorted(entry_points.installed(namespace).items()):
+        entry = Listed(name, kind, entry_point.value, sources[name], enabled=True)
         try:
-            yield replace(entry, summary=_summary(entry_points.load(RESOURCES, name)))
+            yield replace(entry, summary=_summary(entry_points.load(namespace, name)))
         except DryfitError as error:
             yield replace(entry, broken=str(error))
+
+
+def _ratio_filters() -> list[Listed]:
+    """Enabled are those that run without `--filter`."""
+    order = {name: position for position, name in enumerate(chain_of(Policy()), 1)}
+    found = _installed(RATIO_FILTERS, "overcommit-filter")
+    entries = (replace(each, enabled=each.name in order, order=order.get(each.name)) for each in found)
+    return sorted(entries, key=lambda each: (not each.enabled, each.order))
 
 
 def _summary(plugin: object) -> str:

@@ -1,7 +1,75 @@
 """The part of the Python API that tunes a running cloud."""
 
-from scheduler.planning import Planning
+import time
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from scheduler.errors import BadInput
+from scheduler.planning import Names, Planning, _several
+from scheduler.plans import File
+from scheduler.studies.overcommit.options import Policy, PolicyOptions
+
+if TYPE_CHECKING:
+    from scheduler.studies.overcommit.results import Overcommit
+
+Files = File | Iterable[File]
 
 
 class Tuning(Planning):
     """Methods of `Twin`."""
+
+    def overcommit(
+        self,
+        *,
+        rules: Files = (),
+        alerts: Files = (),
+        alert_on: Names = (),
+        metrics: Files = (),
+        now: datetime | float | str | None = None,
+        apply: bool = False,
+        **options: Unpack[PolicyOptions],
+    ) -> "Overcommit":
+        """A memory ratio for each host, and the moves that go with it. With `apply` the twin makes the change."""
+        from scheduler.sources.overcommit.alerts import read_alerts
+        from scheduler.sources.overcommit.common import parse_time
+        from scheduler.sources.overcommit.metrics import read_metrics
+        from scheduler.sources.overcommit.rules import read_rules
+        from scheduler.studies.overcommit.controller import Controller
+        from scheduler.studies.trial import chosen_hosts, trial_of
+
+        policy, clock = Policy(**options), time.time() if now is None else parse_time(now)
+        measured = read_metrics(paths(metrics), self.cloud, clock, policy.max_age)
+        heard = read_alerts(paths(alerts), self.cloud, clock, policy.alert_names)
+        firing = dict.fromkeys(chosen_hosts(self.cloud, _several(alert_on), (), ()), "") | heard.hosts
+        trial = trial_of(self.scheduler)
+        controller = Controller(trial, policy, read_rules(paths(rules), self.cloud, clock))
+        result = controller.run(measured, firing)
+        result.notes = [*measured.notes, *heard.notes, *controller.notes(result)]
+        if apply:
+            self._take(trial.cloud)
+        return result
+
+    def roll_back(self, change: "Overcommit | File", *, apply: bool = False) -> "Overcommit":
+        """Undo an answer of `overcommit`, or its JSON, in the cloud that it led to."""
+        from scheduler.sources.document import Document
+        from scheduler.studies.overcommit.results import Overcommit
+        from scheduler.studies.overcommit.rollback import roll_back
+        from scheduler.studies.trial import trial_of
+
+        trial = trial_of(self.scheduler)
+        if isinstance(change, Overcommit):
+            result = roll_back(trial, change)
+        else:
+            try:
+                result = roll_back(trial, Document(Path(change)).convert(Overcommit))
+            except BadInput as error:
+                raise error.at(str(change)) from None
+        if apply:
+            self._take(trial.cloud)
+        return result
+
+
+def paths(files: Files) -> list[Path]:
+    return list(map(Path, files)) if isinstance(files, Iterable) and not isinstance(files, str) else [Path(files)]

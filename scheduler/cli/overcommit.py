@@ -1,7 +1,95 @@
 """`dryfit overcommit`"""
 
-from scheduler.cli import arguments
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from scheduler.cli import arguments, output
+from scheduler.errors import BadInput
+
+EXAMPLES = """\
+  dryfit overcommit --cloud cloud.yaml
+  dryfit overcommit --cloud cloud.yaml --rules rules.yaml --alerts alerts.json --metrics usage.csv -f commands
+  dryfit overcommit --cloud cloud.yaml --save after.yaml -f json > change.json
+  dryfit overcommit --cloud after.yaml --roll-back change.json --save before.yaml"""
+COLUMNS = ["host", "old_ratio", "ratio", "code", "use", "use_after", "over_mb", "cause", "server", "to"]
+INPUTS = ("rules", "alerts", "alert_on", "metrics", "now")
 
 
 def register(commands: "arguments.Commands") -> None:
-    """Not offered yet."""
+    question = "Which memory ratio should each host have?"
+    parser = arguments.add_command(commands, "overcommit", question, EXAMPLES, run, ["commands", "rollback"])
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud with the new ratios and the moves")
+    parser.add_argument("--roll-back", type=Path, metavar="FILE", help="undo an earlier answer, saved from -f json")
+    arguments.add_cloud(parser)
+
+    add = parser.add_argument_group("inputs, besides servers' usage", argument_default=SUPPRESS).add_argument
+    add("--metrics", "--usage", action="append", metavar="[QUANTITY=]FILE", help="CSV or a range query; repeatable")
+    add("--max-age", type=float, metavar="SECONDS", help="older metrics are dropped (default: 900)")
+    add("--now", metavar="TIME", help="such as 2026-03-02T20:00:00Z (default: this machine's clock)")
+    add("--alerts", action="append", type=Path, metavar="FILE", help="a list, or Alertmanager's JSON; repeatable")
+    add("--alert", dest="alert_on", action="append", metavar="HOST", help="an alert on a host or a range; repeatable")
+    add(
+        "--alert-name",
+        dest="alert_names",
+        action="append",
+        metavar="PATTERN",
+        help="Alertmanager's alerts that count; repeatable (default: *memory*, *oomkill*, *swap*)",
+    )
+    add_policy(parser)
+
+
+def add_policy(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the overcommit controller", argument_default=SUPPRESS).add_argument
+    add("--rules", action="append", type=Path, metavar="FILE", help="ratios for hosts without metrics; repeatable")
+    add("--hot-above", type=percent, metavar="PERCENT", help="memory use above which a ratio is lowered (default: 90)")
+    add("--target", type=percent, metavar="PERCENT", help="lower it so that use would be under this (default: 80)")
+    add("--cold-below", type=percent, metavar="PERCENT", help="memory use below which it is raised (default: 40)")
+    add("--step", type=float, metavar="R", help="by how much it is raised (default: 0.1)")
+    add("--floor", type=float, metavar="R", help="no ratio is lowered below this (default: 1)")
+    add("--ceiling", type=float, metavar="R", help="no ratio exceeds this (default: 1.5)")
+    add("--filter", dest="filters", action="append", metavar="NAME", help="a plugin that checks changes; repeatable")
+
+
+def percent(text: str) -> float:
+    return float(text.removesuffix("%"))
+
+
+def policy_options(options: Namespace) -> dict[str, Any]:
+    """Those that were given, so that the API's defaults apply to the rest."""
+    from scheduler.studies.overcommit.options import Policy
+
+    return {key: value for key, value in vars(options).items() if key in Policy.__dataclass_fields__}
+
+
+def run(options: Namespace) -> int:
+    from msgspec.structs import asdict
+
+    from scheduler.report.overcommit import as_commands, show_overcommit
+    from scheduler.studies.overcommit.rollback import inverse
+
+    given = policy_options(options) | {key: getattr(options, key) for key in INPUTS if key in options}
+    if options.roll_back and given:
+        raise BadInput("--roll-back undoes an earlier answer, and takes no rules, alerts, metrics or thresholds")
+    twin, apply = arguments.twin(options), bool(options.save)
+    result = (
+        twin.roll_back(options.roll_back, apply=apply) if options.roll_back else twin.overcommit(apply=apply, **given)
+    )
+    is_script = options.format in ("commands", "rollback")
+    script = as_commands(inverse(result) if options.format == "rollback" else result) if is_script else ""
+    if options.save:
+        output.save(twin, options.save)
+    if is_script:
+        output.write(script)
+    else:
+        rows = [{"host": name, **asdict(host)} for name, host in result.hosts.items()]
+        rows += [
+            {"host": move.source, "code": "move" if move.to else "stuck", "cause": move.reason, **asdict(move)}
+            for move in result.moves
+        ]
+        cells = (SimpleNamespace(**dict.fromkeys(COLUMNS) | row) for row in rows)
+        output.answer(options.format, result, show_overcommit, cells, COLUMNS)
+    for note in result.notes if is_script or options.format == "csv" else ():
+        output.tell(note)
+    return 0 if result.all_moved else 1

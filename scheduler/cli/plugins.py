@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     if options.format == "json":
         output.write(data.as_json(result))
     elif options.format == "csv":
-        output.write(data.as_csv([*result.filters, *result.weighers, *result.resources], Listed.__struct_fields__))
+        output.write(data.as_csv(result.everything(), Listed.__struct_fields__))
     else:
         from scheduler.report.plugins import show_plugins
 

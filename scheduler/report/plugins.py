@@ -8,7 +8,7 @@ from scheduler.report.page import Page, counted
 REFERENCE_HEAD = """\
 # Plugin reference
 
-The filters, weighers and resource types that come with dryfit, for Nova {release}. A default is one that runs without
+The plugins that come with dryfit, for Nova {release}. A default is one that runs without
 any configuration. `dryfit plugins` lists the same for your own; [Plugins](plugins.md) says how to add more.
 
 This page is generated. To renew it, run `python -m tests.test_plugin_listing > docs/plugin-reference.md`.
@@ -21,9 +21,16 @@ def show_plugins(page: Page, listing: Listing) -> None:
         page.heading(f"{enabled} of {counted(len(rules), noun)} enabled, for Nova {listing.release}.")
         rows = [(rule.order, _name(rule), rule.source, "; ".join(_reads(rule))) for rule in rules]
         page.table(["ORDER", noun.upper(), "FROM", "READS"], rows, len(rows))
-    page.heading(f"{counted(len(listing.resources), 'resource type')}.")
-    page.table(["TYPE", "FROM"], [(_name(each), each.source) for each in listing.resources], len(listing.resources))
-    for plugin in (*listing.filters, *listing.weighers, *listing.resources):
+    for noun, column, plugins in (
+        ("resource type", "TYPE", listing.resources),
+        ("cluster policy type", "TYPE", listing.policies),
+        ("overcommit filter", "FILTER", listing.overcommit_filters),
+    ):
+        page.heading(f"{counted(len(plugins), noun)}.")
+        page.table(
+            ["ORDER", column, "FROM"], [(each.order, _name(each), each.source) for each in plugins], len(plugins)
+        )
+    for plugin in listing.everything():
         if plugin.broken:
             page.heading(f"Broken: {plugin.broken}", "red")
 
@@ -36,6 +43,8 @@ def reference_page(listing: Listing) -> str:
             reads = "; ".join(_reads(rule, "`"))
             lines.append(f"| `{rule.name}` | {'yes' if rule.enabled else 'no'} | {rule.summary} | {reads} |")
         lines.append("")
+    for title, plugins in ("Cluster policies", listing.policies), ("Overcommit filters", listing.overcommit_filters):
+        lines += [f"## {title}", "", *(f"- `{each.name}`: {each.summary}".rstrip(": ") for each in _own(plugins)), ""]
     lines += ["## Resource types", "", "[Templates](templates.md) says what is simulated of each.", ""]
     return "\n".join([*lines, *(f"- `{each.name}`" for each in _own(listing.resources)), ""])
 

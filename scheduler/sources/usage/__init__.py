@@ -9,7 +9,7 @@ from scheduler.errors import BadInput
 from scheduler.model.catalog import Catalog
 from scheduler.model.server import Server
 from scheduler.sources.usage.range_query import read_range_query
-from scheduler.sources.usage.samples import QUANTITIES, Samples
+from scheduler.sources.usage.samples import QUANTITIES, Readings, Samples
 from scheduler.sources.usage.table import read_table
 
 
@@ -17,17 +17,22 @@ def read_usage(files: Iterable[str | os.PathLike[str]], servers: Catalog[Server]
     """Each is `FILE`, or `QUANTITY=FILE` for a range query whose series have no name. `zone` is for local times."""
     samples = Samples(servers)
     for file in files:
-        text = os.fspath(file)
-        prefix, _, rest = text.partition("=")
-        quantity, path = (prefix, Path(rest)) if rest and prefix in QUANTITIES else (None, Path(text))
-        if path.suffix.lower() == ".json":
-            readings = read_range_query(path, quantity, servers)
-        elif quantity:
-            raise BadInput(f"{quantity}= is for a range query; a CSV names its quantities in its header", str(path))
-        else:
-            readings = read_table(path, zone)
+        path, readings = read_readings(file, servers, zone)
         try:
             samples.add(readings)
         except BadInput as error:
             raise error.at(str(path)) from None
     return samples
+
+
+def read_readings(file: str | os.PathLike[str], servers: Catalog[Server], zone: tzinfo) -> tuple[Path, Readings]:
+    text = os.fspath(file)
+    prefix, _, rest = text.partition("=")
+    quantity, path = (prefix, Path(rest)) if rest and prefix in QUANTITIES else (None, Path(text))
+    if path.suffix.lower() == ".json":
+        readings = read_range_query(path, quantity, servers)
+    elif quantity:
+        raise BadInput(f"{quantity}= is for a range query; a CSV names its quantities in its header", str(path))
+    else:
+        readings = read_table(path, zone)
+    return path, readings

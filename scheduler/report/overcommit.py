@@ -1,0 +1,61 @@
+"""The answer of `overcommit`, for a person and as a shell script."""
+
+from collections import Counter, defaultdict
+
+from scheduler.model.host_ranges import listed
+from scheduler.report.drain import MAX_LISTED, MAX_REASONS, _word
+from scheduler.report.drain import as_commands as drain_commands
+from scheduler.report.page import Page, counted
+from scheduler.studies.drain.results import Drain, Move
+from scheduler.studies.overcommit.results import HostRatio, Overcommit
+
+SET_RATIO = """\
+# A compute whose nova.conf sets ram_allocation_ratio writes that value back.
+# A provider has its hypervisor's name. If that adds a domain to the host's, set DOMAIN_SUFFIX=.example.org.
+set_ratio() {
+  provider=$(openstack resource provider list --name="$1${DOMAIN_SUFFIX:-}" -f value -c uuid)
+  [ -n "$provider" ] || { printf 'Placement has no provider %s\\n' "$1${DOMAIN_SUFFIX:-}" >&2; exit 1; }
+  openstack resource provider inventory set --amend --resource "MEMORY_MB:allocation_ratio=$2" "$provider"
+}
+"""
+
+
+def show_overcommit(page: Page, result: Overcommit) -> None:
+    ways = Counter("raised" if host.ratio > host.old_ratio else "lowered" for host in result.changed.values())
+    moved = [move for move in result.moves if move.to]
+    changes = " and ".join(f"{ways[way]:,} {way}" for way in ("lowered", "raised") if ways[way]) or "none changed"
+    page.heading(f"Of {counted(len(result.hosts), 'memory ratio')}, {changes}. {counted(len(moved), 'move')}.")
+    alike: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name, host in sorted(result.hosts.items(), key=lambda item: _urgency(item[1])):
+        after = "" if host.use_after is None or host.use_after == host.use else f"{host.use_after:.0%}"
+        alike[f"{host.old_ratio:g}", f"{host.ratio:g}", after, host.cause].append(name)
+    rows = [(listed(names), *cells) for cells, names in alike.items()]
+    page.table(["HOSTS", "OLD", "NEW", "USE AFTER", "CAUSE"], rows, MAX_LISTED)
+    if moved:
+        page.table(
+            ["SERVER", "FLAVOR", "FROM", "TO"], [(m.server, m.flavor, m.source, m.to) for m in moved], MAX_LISTED
+        )
+    stuck: defaultdict[str, list[Move]] = defaultdict(list)
+    for move in result.moves:
+        if move.reason:
+            stuck[move.reason].append(move)
+    for reason, moves in list(stuck.items())[:MAX_REASONS]:
+        sources = listed(dict.fromkeys(move.source for move in moves))
+        page.heading(f"Stuck on {sources}: {listed(move.server for move in moves)}", "red")
+        page.say(reason, indent=2)
+    page.more(len(stuck) - MAX_REASONS, "reason")
+    for note in result.notes:
+        page.heading(note, "dim")
+
+
+def _urgency(host: HostRatio) -> tuple[bool, bool]:
+    return host.code not in ("hot", "alert"), host.ratio == host.old_ratio
+
+
+def as_commands(result: Overcommit) -> str:
+    """Ratios are lowered last, because older Placement lets no server migrate off a host that is over its ratio."""
+    raised, lowered = list[str](), list[str]()
+    for name, host in result.changed.items():
+        (raised if host.ratio > host.old_ratio else lowered).append(f"set_ratio {_word(name)} {host.ratio}")
+    shebang, on_error, *moves = drain_commands(Drain(result.moves)).splitlines()
+    return "\n".join([shebang, on_error, *SET_RATIO.splitlines(), *raised, *moves, *lowered, ""])

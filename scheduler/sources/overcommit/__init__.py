@@ -1,0 +1,1 @@
+"""What the overcommit controller is told: rules, alerts and metrics."""

@@ -1,0 +1,67 @@
+"""The memory that servers and hosts use now: the newest fresh sample of each."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC
+from os import PathLike
+from typing import NamedTuple
+
+from scheduler.errors import BadInput
+from scheduler.model.catalog import key_of
+from scheduler.model.cloud import Cloud
+from scheduler.model.host_ranges import listed
+from scheduler.sources.overcommit.common import HostNames
+from scheduler.sources.usage import read_readings
+from scheduler.sources.usage.samples import QUANTITIES
+
+
+class Metrics(NamedTuple):
+    """In MB."""
+
+    servers: dict[str, float]  # by id, or else by name
+    hosts: dict[str, float]
+    notes: list[str]
+
+
+def read_metrics(files: Iterable[str | PathLike[str]], cloud: Cloud, now: float, max_age: float) -> Metrics:
+    """A fresh sample replaces the cloud file's `usage`. One without a time is current. Of two at once, the higher."""
+    hosts = HostNames(cloud)
+    newest: dict[tuple[bool, str], tuple[float, float]] = {}
+    sampled: dict[tuple[bool, str], None] = {}
+    strangers: dict[str, None] = {}
+    for path, readings in (read_readings(file, cloud.servers, UTC) for file in files):
+        memory = [(name, quantity) for name, quantity in readings if QUANTITIES[quantity][0] == "memory_mb"]
+        if not memory:
+            raise BadInput("there are no samples of memory_mb or memory_bytes in it", str(path))
+        known = 0
+        for name, quantity in memory:
+            try:
+                server = cloud.servers.get(name)
+            except BadInput as error:
+                raise error.at(str(path)) from None
+            if not (key := key_of(server) if server else hosts.find(name)):
+                strangers[name] = None
+                continue
+            known += 1
+            subject, pairs = (server is None, key), readings[name, quantity]
+            sampled[subject] = None
+            for time, value in zip(pairs[::2], pairs[1::2], strict=True):
+                sample = now if math.isnan(time) else time, value * QUANTITIES[quantity][1]
+                if now - max_age <= sample[0] <= now:
+                    newest[subject] = max(sample, newest.get(subject, sample))
+        if not known:
+            raise BadInput(
+                f"none of its names, such as {memory[0][0]!r}, is a server or a host of the cloud", str(path)
+            )
+
+    metrics = Metrics({}, {}, [])
+    for server in cloud.servers:
+        if server.usage and server.usage.memory_mb is not None:
+            metrics.servers[key_of(server)] = server.usage.memory_mb
+    for (is_host, key), (_, value) in newest.items():
+        (metrics.hosts if is_host else metrics.servers)[key] = value
+    if stale := [subject[1] for subject in sampled if subject not in newest]:
+        metrics.notes.append(f"Dropped stale metrics, with no sample in the last {max_age:g} s: {listed(stale)}.")
+    if strangers:
+        metrics.notes.append(f"Passed over metrics of names that the cloud lacks: {listed(strangers)}.")
+    return metrics

@@ -1,0 +1,1 @@
+"""A controller that gives each host its own memory ratio."""

@@ -1,0 +1,62 @@
+"""One pass of the controller: propose, filter, set the ratios, and move servers."""
+
+from collections.abc import Iterator, Mapping
+
+from scheduler.engine.moving import Mover
+from scheduler.engine.scheduler import Scheduler
+from scheduler.model.host_ranges import listed
+from scheduler.model.names import MEMORY_MB
+from scheduler.model.ratios import set_ram_ratio
+from scheduler.sources.overcommit.metrics import Metrics
+from scheduler.sources.overcommit.rules import Rule
+from scheduler.studies.overcommit.filters import Chain, Proposal
+from scheduler.studies.overcommit.load import Load
+from scheduler.studies.overcommit.options import Policy
+from scheduler.studies.overcommit.proposal import propose
+from scheduler.studies.overcommit.relief import Relief
+from scheduler.studies.overcommit.results import HostRatio, Overcommit
+
+URGENT = ("hot", "alert")
+
+
+class Controller:
+    """Works on the scheduler's own cloud, so give it a fork."""
+
+    def __init__(self, scheduler: Scheduler, policy: Policy, rules: Mapping[str, Rule]) -> None:
+        self._scheduler, self._policy, self._rules = scheduler, policy, rules
+        self._chain, self._mover = Chain(policy), Mover(scheduler)
+
+    def run(self, metrics: Metrics, alerts: Mapping[str, str]) -> Overcommit:
+        cloud = self._scheduler.cloud
+        loads = [Load(host, metrics) for host in cloud.hosts]
+        decided = [(load, self._decide(load, alerts.get(load.host.name))) for load in loads]
+        for load, decision in decided:
+            decision.inherited = not load.host.record.ram_allocation_ratio
+            if decision.ratio != decision.old_ratio:
+                set_ram_ratio(cloud, load.host, decision.ratio)
+        moves = []
+        if over := [load for load, decision in decided if decision.code in URGENT and load.host.free[MEMORY_MB] < 0]:
+            closed = [load.host for load, decision in decided if decision.code in (*URGENT, "skipped")]
+            moves = Relief(cloud, self._mover, loads, closed, self._policy).relieve(over)
+        for load, decision in decided:
+            decision.use_after, decision.over_mb = load.use, max(-load.host.free[MEMORY_MB], 0)
+        return Overcommit({load.host.name: decision for load, decision in decided}, moves)
+
+    def _decide(self, load: Load, alert: str | None) -> HostRatio:
+        host, rule = load.host, self._rules.get(load.host.name)
+        ratio, code, cause = propose(load, rule, alert, self._policy)
+        return self._chain.decide(Proposal(host, host.ram_allocation_ratio, ratio, code, load.use, rule), cause)
+
+    def notes(self, result: Overcommit) -> Iterator[str]:
+        hosts = {name: host for name, host in result.hosts.items() if host.code != "skipped"}
+        if hot := [name for name, host in hosts.items() if (host.use_after or 0) > self._policy.hot_above / 100]:
+            yield f"Still above {self._policy.hot_above:g}%: {listed(hot)}. Try `dryfit rebalance --goal hot`."
+        if over := [name for name, host in hosts.items() if host.over_mb and host.code not in URGENT]:
+            yield f"Over their ratio but not hot, so they keep their servers and take no more: {listed(over)}."
+        if result.changed and self._scheduler.config.conf.ram_allocation_ratio:
+            yield (
+                "nova.conf sets ram_allocation_ratio, and nova-compute writes that over a ratio set in Placement."
+                " Use initial_ram_allocation_ratio on the computes instead."
+            )
+        if result.moves:
+            yield from self._scheduler.notes()

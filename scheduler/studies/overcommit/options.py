@@ -1,0 +1,58 @@
+"""What the controller may be told."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from scheduler.errors import BadInput
+
+MAX_RATIO = 1e6
+
+
+class PolicyOptions(TypedDict, total=False):
+    """The fields of `Policy`, as keywords."""
+
+    hot_above: float
+    target: float
+    cold_below: float
+    step: float
+    floor: float
+    ceiling: float
+    max_age: float
+    filters: Sequence[str]
+    alert_names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Policy:
+    hot_above: float = 90  # these three in percent of a host's memory
+    target: float = 80
+    cold_below: float = 40
+    step: float = 0.1
+    floor: float = 1.0
+    ceiling: float = 1.5
+    max_age: float = 900  # seconds
+    filters: Sequence[str] = ()  # besides the built-in ones
+    alert_names: Sequence[str] = ("*memory*", "*oomkill*", "*swap*")
+
+    def __post_init__(self) -> None:
+        for name in ("hot_above", "target", "cold_below"):
+            if not 1 < (value := getattr(self, name)) <= 100 and (value or name != "cold_below"):
+                raise BadInput(f"is {value:g}; expected a percentage over 1 and up to 100, such as 85", _flag(name))
+        if not self.cold_below <= self.target <= self.hot_above:
+            order = f"--cold-below {self.cold_below:g}, --target {self.target:g} and --hot-above {self.hot_above:g}"
+            raise BadInput(f"{order} must be in rising order")
+        for name, least, most in ("step", 0, MAX_RATIO), ("floor", 0.01, MAX_RATIO), ("max_age", 0, math.inf):
+            if not least <= (value := getattr(self, name)) <= most:
+                raise BadInput(f"is {value:g}; expected a number from {least:g} to {most:.0f}", _flag(name))
+        if not self.floor <= self.ceiling <= MAX_RATIO:
+            cause = f"is {self.ceiling:g}; expected a number from the floor, {self.floor:g}, to {MAX_RATIO:.0f}"
+            raise BadInput(cause, "--ceiling")
+        for name in ("filters", "alert_names"):
+            if isinstance(names := getattr(self, name), str):
+                object.__setattr__(self, name, [names])
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,46 @@
+"""The ratio that a host's metrics, alert or rule ask for, before any filter has seen it."""
+
+import math
+
+from scheduler.sources.overcommit.rules import Rule
+from scheduler.studies.overcommit.load import Load
+from scheduler.studies.overcommit.options import Policy
+from scheduler.studies.overcommit.results import Code
+
+
+def propose(load: Load, rule: Rule | None, alert: str | None, policy: Policy) -> tuple[float, Code, str]:
+    old = load.host.ram_allocation_ratio
+    use = f"memory use is {'at least ' * bool(load.unmeasured)}{100 * load.least / load.total:.4g}%"
+    is_hot = load.least > load.limit(policy.hot_above)
+    if is_hot or alert is not None:
+        code: Code = "hot" if is_hot else "alert"
+        if not is_hot:
+            cause = f"alert {alert}".strip()
+        elif 100 * load.least > policy.hot_above * load.total:
+            cause = f"{use}, above {policy.hot_above:g}%"
+        else:
+            cause = f"{use}, which takes reserved memory"
+        if old <= policy.floor:
+            return old, code, f"{cause}, but no ratio is lowered below {policy.floor:g}"
+        if (ratio := _cooling_ratio(load, policy)) < policy.floor:
+            return policy.floor, code, f"{cause}: lowered to the floor"
+        return ratio, code, f"{cause}: lowered so that use would be under {policy.target:g}%"
+    if not load.is_measured:
+        if rule:
+            return rule.ratio, "rule", f"no metrics: the rule for {rule.subject}"
+        return old, "no-metrics", "no metrics and no rule"
+    if load.unmeasured:
+        return old, "partial", f"{use}: no metrics for {load.unmeasured} of {len(load.host.servers)} servers"
+    if 100 * load.least < policy.cold_below * load.total:
+        return round(old + policy.step, 9), "cold", f"{use}, below {policy.cold_below:g}%: raise by {policy.step:g}"
+    return old, "steady", f"{use}, within {policy.cold_below:g}% to {policy.hot_above:g}%"
+
+
+def _cooling_ratio(load: Load, policy: Policy) -> float:
+    """The highest ratio, in hundredths, at which a full host of such servers would be under the target."""
+    if not load.unreserved:
+        return 0
+    used = max(load.most, load.limit(policy.hot_above))  # an alert is believed over metrics that look calm
+    filled = min(load.allocated / load.unreserved, load.host.ram_allocation_ratio)
+    at_target = filled * load.limit(policy.target) / used
+    return (math.ceil(round(at_target * 100, 6)) - 1) / 100

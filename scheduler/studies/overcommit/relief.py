@@ -1,0 +1,119 @@
+"""Moving servers off hot hosts until each is within its ratio."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from scheduler.engine.moving import Mover
+from scheduler.engine.server_actions import swap
+from scheduler.errors import CannotTell, Refusal
+from scheduler.model.cloud import Cloud
+from scheduler.model.host import HostState
+from scheduler.model.names import MEMORY_MB
+from scheduler.model.request import Request
+from scheduler.model.server import Server
+from scheduler.studies.drain.results import Move
+from scheduler.studies.overcommit.load import Load
+from scheduler.studies.overcommit.options import Policy
+
+TOO_HOT = "Every host that could take it is hot, or would become so."
+
+
+class Relief:
+    """Makes the moves in the cloud, and keeps the loads in step."""
+
+    def __init__(
+        self, cloud: Cloud, mover: Mover, loads: Sequence[Load], closed: Iterable[HostState], policy: Policy
+    ) -> None:
+        self._cloud, self._mover, self._loads, self._policy = cloud, mover, loads, policy
+        # What each host can take before it is hot: surely, and for all that is measured.
+        limits = np.array([load.limit(policy.hot_above) for load in loads], float)
+        limits[[host.index for host in closed]] = -math.inf
+        self._sure_room = limits - [load.most for load in loads]
+        self._known_room = limits - [load.least for load in loads]
+        self._refused: dict[Request, float] = {}  # the least use with which it was; destinations only fill up
+        self._reasons: dict[Request, str] = {}
+
+    def relieve(self, loads: Iterable[Load]) -> list[Move]:
+        """The hottest host first."""
+        moves = [move for load in sorted(loads, key=lambda load: -load.least / load.total) for move in self._off(load)]
+        return sorted(moves, key=lambda move: move.to is None)
+
+    def _off(self, load: Load) -> list[Move]:
+        host, moves = load.host, []
+        holders = [server for server in host.servers.values() if _size(server)]
+        untried, target = holders.copy(), load.limit(self._policy.target)
+        while untried and host.free[MEMORY_MB] < 0:
+            server = _most_useful(untried, load, -host.free[MEMORY_MB], load.most - target)
+            untried.remove(server)
+            if move := self._try(server, load):
+                moves.append(move)
+                holders.remove(server)
+        # Only as many are stuck as would have had to go.
+        excess, heat = -host.free[MEMORY_MB], load.most - target
+        while holders and excess > 0:
+            server = _most_useful(holders, load, excess, heat)
+            holders.remove(server)
+            excess, heat = excess - _size(server), heat - load.of(server)[1]
+            moves.append(move_of(server, None, reason=self._why_stuck(server)))
+        return moves
+
+    def _try(self, server: Server, load: Load) -> Move | None:
+        least, most = load.of(server)
+        if least >= self._refused.get(server.request, math.inf):
+            return None
+        # A host that may become hot, for lack of metrics, is the last resort.
+        unsure, hot = self._sure_room < most, self._known_room < least
+        for closed in (unsure,) if np.array_equal(unsure, hot) else (unsure, hot):
+            self._mover.leave([self._cloud.hosts[index] for index in closed.nonzero()[0].tolist()])
+            try:
+                moved, tied = destination(self._mover, server, explain=False)
+            except Refusal:
+                continue
+            swap(self._cloud, server, moved)
+            index = self._cloud.host(moved.host).index
+            load.hand_over(server, self._loads[index])
+            self._sure_room[index] -= most
+            self._known_room[index] -= least
+            return move_of(server, moved.host, tied)
+        self._refused[server.request] = least
+        return None
+
+    def _why_stuck(self, server: Server) -> str:
+        if server.request not in self._reasons:
+            self._mover.leave([])  # its own host is over-full, so Placement rules that out
+            try:
+                destination(self._mover, server, explain=True)
+                self._reasons[server.request] = TOO_HOT
+            except Refusal as refusal:
+                self._reasons[server.request] = str(refusal)
+        return self._reasons[server.request]
+
+
+def _most_useful(servers: list[Server], load: Load, excess: int, heat: float) -> Server:
+    """Large ones make for few moves. But moving an idle one cools nothing, so it must take its share of the heat."""
+
+    def rank(server: Server) -> tuple[bool, int, float, int, float]:
+        size, used = _size(server), load.of(server)[1]
+        freed = min(size, excess)
+        return used * excess <= heat * freed, -freed, -min(used, heat), size, used
+
+    return min(servers, key=rank)
+
+
+def _size(server: Server) -> int:
+    return next((amount for name, amount in server.footprint.demand if name == MEMORY_MB), 0)
+
+
+def destination(mover: Mover, server: Server, explain: bool) -> tuple[Server, int]:
+    try:
+        return mover.destination(server, False, explain)
+    except CannotTell as error:
+        error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
+        raise
+
+
+def move_of(server: Server, to: str | None, tied: int = 0, reason: str | None = None) -> Move:
+    request = server.request
+    return Move(server.name, server.host, to, request.flavor.name, request.project, "migrate", server.id, tied, reason)

@@ -1,0 +1,112 @@
+"""Rules, alerts and metrics, as files."""
+
+import json
+
+import pytest
+
+from scheduler import BadInput
+
+NOW = "2026-03-02T12:00:00Z"
+EARLIER, RECENT, LATER = "2026-03-02T10:00:00Z", "2026-03-02T11:55:00Z", "2026-03-02T12:04:00Z"
+BOTH = {"aggregates": [{"name": "both", "hosts": ["a", "b"]}]}
+
+
+def ratios(result):
+    return [host.ratio for host in result.hosts.values()]
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ("{aggregate: both, ratio: 1.2}, {host: a, ratio: 1.3}", [1.3, 1.2]),
+        ("{aggregate: both, ratio: 1.2, priority: 1}, {host: a, ratio: 1.3}", [1.2, 1.2]),
+        (f"{{host: a, ratio: 1.2, time: {RECENT}}}, {{host: a, ratio: 1.3, time: {EARLIER}}}", [1.2, 1]),
+        (f"{{host: a, ratio: 1.2}}, {{host: a, ratio: 1.3, time: {LATER}}}", [1.2, 1]),
+        ("{host: a, ratio: 4}, {host: b, ratio: 0.9}", [1.5, 0.9]),
+    ],
+)
+def test_the_rule_of_highest_priority_wins_and_then_the_newest(tuned, write, rules, expected):
+    path = write("rules.yaml", f"rules: [{rules}]")
+    assert ratios(tuned(BOTH, a=[1], b=[1]).overcommit(rules=[path, path], now=NOW)) == expected
+
+
+def test_metrics_win_over_a_rules_ratio_but_not_over_its_ceiling(tuned, write):
+    rules = write("rules.yaml", "rules: [{aggregate: both, ratio: 1, ceiling: 1.25}]")
+    assert ratios(tuned(BOTH, a=[1.2, (90_000, 50_000)], b=[1.2, (1000, 1)]).overcommit(rules=rules)) == [1.2, 1.25]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "message"),
+    [
+        ("rules", "rules:\n- {aggregate: boht, ratio: 1}", r"yaml:2: rules\[0\]: .*did you mean 'both'"),
+        ("rules", "rules: [{ratio: 1}]", "either a host or an aggregate"),
+        ("rules", "rules: [{host: a, ratio: 0}]", "ratio"),
+        ("rules", "rules: [{host: a, ratio: 1, prority: 1}]", "did you mean 'priority'"),
+        ("alerts", "alerts:\n- host: c", r"yaml:2: alerts\[0\]: the cloud has no host 'c'"),
+        ("alerts", "- {hots: a}", "an alert needs a host"),
+        ("alerts", "- {host: a, status: over}", "status"),
+        ("metrics", "server,vcpus\na1,1", "no samples of memory"),
+        ("metrics", "server,memory_mb\nx,1", "none of its names"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(tuned, write, kind, text, message):
+    path = write("input.csv" if kind == "metrics" else "input.yaml", text)
+    with pytest.raises(BadInput, match=message):
+        tuned(BOTH, a=[1, (1, 1)], b=[1]).overcommit(**{kind: path})
+
+
+def test_the_newest_word_on_an_alert_decides(tuned, write):
+    fired = write("1.yaml", f"alerts: [{{host: a, time: {EARLIER}}}, {{host: b, time: {RECENT}}}, {{host: c}}]")
+    ended = [{"host": "a", "time": RECENT}, {"host": "b", "time": EARLIER}]
+    ended = write("2.yaml", [each | {"status": "resolved"} for each in ended])
+    assert ratios(tuned(a=[1.5], b=[1.5], c=[1.5]).overcommit(alerts=[ended, fired], now=NOW)) == [1.5, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "ratio"),
+    [
+        ({}, 1),
+        ({"status": "firing", "endsAt": "0001-01-01T00:00:00Z"}, 1),
+        ({"status": "resolved", "endsAt": RECENT}, 1.5),
+        ({"status": {"state": "suppressed", "silencedBy": ["x"]}}, 1.5),
+        ({"endsAt": RECENT}, 1.5),
+        ({"labels": {"alertname": "DiskFull", "instance": "a"}}, 1.5),
+        ({"labels": {"alertname": "HostOutOfMemory", "instance": "z:9100"}}, 1.5),
+    ],
+)
+def test_alertmanagers_json(tuned, write, changes, ratio):
+    alert = {
+        "labels": {"alertname": "HostOutOfMemory", "instance": "a.example.org:9100"},
+        "annotations": {"summary": "little is left"},
+        "startsAt": "2026-03-02T10:00:00.123456789Z",
+        "endsAt": LATER,
+        "status": {"state": "active", "silencedBy": []},
+    } | changes
+    content = {"version": "4", "alerts": [alert]} if isinstance(alert["status"], str) else [alert]
+    result = tuned(a=[1.5]).overcommit(alerts=write("alerts.json", json.dumps(content)), now=NOW)
+    assert ratios(result) == [ratio]
+    assert any("Passed over" in note for note in result.notes) == (ratio == 1.5)
+
+
+def test_the_newest_fresh_sample_counts_and_stale_ones_are_dropped(tuned, write):
+    twin = tuned(a=[1.2, (120_000, 50_000)], b=[1.2, (120_000, 50_000)], c=[1.2, (120_000, None)])
+    rows = [
+        f"a1,{RECENT},10",
+        "a1,2026-03-02T11:50:00Z,99000",
+        f"a1,{LATER},99000",
+        f"b1,{EARLIER},9",
+        f"c1,{EARLIER},9",
+    ]
+    path = write("metrics.csv", "\n".join(["server,time,memory_mb", *rows]))
+    result = twin.overcommit(metrics=[path, path], now=NOW)
+    assert [host.code for host in result.hosts.values()] == ["cold", "steady", "no-metrics"]
+    assert "stale" in result.notes[0]
+    assert ratios(twin.overcommit(metrics=path, now=NOW, max_age=7200)) == [1.3, 1.3, 1.3]
+
+
+def test_a_range_query_may_measure_whole_hosts(tuned, write):
+    series = [{"metric": {"instance": "a:9100"}, "values": [[1000, str(95_000 * 2**20)]]}]
+    path = write("hosts.json", json.dumps({"data": {"resultType": "matrix", "result": series}}))
+    result = tuned(a=[1.5, *[(30_000, None)] * 5], b=[1]).overcommit(metrics=f"memory_bytes={path}", now=1000)
+    assert (result.hosts["a"].ratio, result.hosts["a"].use_after) == (1.26, 0.76)
+    assert [move.to for move in result.moves] == ["b"]

@@ -1,0 +1,124 @@
+"""The moves, the commands and the way back."""
+
+import os
+import random
+import subprocess
+
+import pytest
+
+from scheduler import BadInput, Twin
+
+HOT = [1.5, *[(30_000, 19_000)] * 5]  # to 1.26, which one move reaches
+
+
+def routes(result):
+    return [(move.server, move.to) for move in result.moves]
+
+
+def test_one_large_move_is_preferred_to_several_small_ones(tuned):
+    twin = tuned(a=[1.5, *[(10_000, 6400)] * 6, (60_000, 38_000), (30_000, 19_000)], b=[1])
+    assert routes(twin.overcommit()) == [("a8", "b")]
+
+
+def test_an_idle_server_is_not_moved_in_place_of_a_busy_one(tuned):
+    assert routes(tuned(a=[1.5, (50_000, 100), (50_000, 47_000), (50_000, 48_000)], b=[1]).overcommit()) == [
+        ("a2", "b")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("other", "to"),
+    [
+        ([1.0, (75_000, 10_000)], "b"),  # room only under its raised ratio
+        ([2.0, (130_000, 50_000)], None),  # room only under its old ratio
+        ([1.5, (80_000, 71_000)], "b"),
+        ([1.5, (80_000, 71_001)], None),  # it would become hot
+        ([1.5, (100_000, None)], "b"),  # it might, but nothing says so
+        ([1.0, {"status": "disabled"}], None),
+    ],
+)
+def test_a_destination_needs_room_under_its_new_ratio_and_must_stay_cool(tuned, other, to):
+    (move,) = tuned(a=HOT, b=other).overcommit().moves
+    assert (move.to, move.reason is None) == (to, to is not None)
+
+
+def test_a_host_that_surely_stays_cool_is_preferred_to_one_without_metrics(tuned):
+    assert routes(tuned(a=HOT, b=[1.5, (80_000, None)], c=[1.5, (110_000, 50_000)]).overcommit()) == [("a1", "c")]
+
+
+def test_no_server_lands_on_a_host_with_an_alert(tuned):
+    assert routes(tuned(a=HOT, b=[1]).overcommit(alert_on="b")) == [("a1", None)]
+
+
+def test_another_server_goes_if_a_filter_holds_the_first(tuned):
+    group, member = {"server_groups": [{"name": "g", "policy": "anti-affinity"}]}, {"group": "g"}
+    twin = tuned(group, a=[1.5, (30_000, 19_000, member), *HOT[2:]], b=[1, (1000, 1, member)])
+    assert routes(twin.overcommit()) == [("a2", "b")]
+
+
+def test_a_clamp_alone_moves_nothing(tuned):
+    result = tuned(a=[2, (90_000, 25_000), (90_000, 25_000)], b=[1]).overcommit()
+    assert (result.moves, result.hosts["a"].over_mb) == ([], 30_000)
+
+
+def test_a_stuck_server_is_a_no(dryfit, cloud):
+    done = dryfit("overcommit", "--cloud", cloud(a=HOT), "-f", "json")
+    assert (done.status, [(move["from"], move["to"]) for move in done.json()["moves"]]) == (1, [("a", None)])
+    assert "Stuck on a: a1" in dryfit("overcommit", "--cloud", cloud(a=HOT)).out
+
+
+def state(twin):
+    return [(host.record, dict(host.free), sorted(host.servers)) for host in twin.cloud.hosts]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_clouds_are_cooled_and_can_be_rolled_back(dryfit, cloud, tmp_path, seed):
+    draw, hosts = random.Random(seed), {"spare": [None], "more": [1.2]}
+    for name in "abcde":
+        ratio, busy, sizes = draw.choice([1, 1.3, 1.5, 1.8]), draw.uniform(0.2, 0.9), []
+        while sum(sizes) + (size := draw.choice([4000, 8000, 16_000, 32_000])) <= ratio * 100_000:
+            sizes.append(size)
+        hosts[name] = [ratio if ratio > 1 else None, *((size, size * busy * draw.uniform(0.8, 1.1)) for size in sizes)]
+    before, after, back, change = cloud(**hosts), tmp_path / "after.yaml", tmp_path / "back.yaml", tmp_path / "c.json"
+    done = dryfit("overcommit", "--cloud", before, "--save", after, "-f", "json")
+    change.write_text(done.out)
+    answer = done.json()
+    for host in Twin(after).cloud.hosts:
+        said, used = answer["hosts"][host.name], sum(server.usage.memory_mb for server in host.servers.values())
+        assert host.ram_allocation_ratio == said["ratio"] <= 1.5
+        if any(move["to"] == host.name for move in answer["moves"]):
+            assert (host.free["MEMORY_MB"] >= 0, used <= 90_000) == (True, True)
+        if said["code"] == "hot" and done.status == 0:
+            assert (host.free["MEMORY_MB"] >= 0, used < 80_000 or said["ratio"] == 1) == (True, True)
+    assert dryfit("overcommit", "--cloud", after, "--roll-back", change, "--save", back).status == 0
+    assert state(Twin(back)) == state(Twin(before))
+
+
+def test_the_twin_changes_only_if_told_to_and_a_later_change_blocks_the_way_back(tuned):
+    twin = tuned(a=HOT, b=[1, (1000, 1)])
+    before = state(twin)
+    twin.overcommit()
+    assert state(twin) == before
+    first = twin.overcommit(apply=True)
+    twin.overcommit(apply=True)
+    with pytest.raises(BadInput, match="the ratio of b has changed since"):
+        twin.roll_back(first)
+
+
+def test_commands_raise_then_move_then_lower_and_names_stay_text(dryfit, cloud, write, tmp_path):
+    odd = "-b $(touch x); 'y"
+    path = cloud(a=HOT, **{odd: [1, (1000, 1)]})
+    client = '#!/bin/sh\nif [ "$3" = list ]; then echo "id of ${4#--name=}"; else printf "%s|" "$@"; echo; fi\n'
+    write("bin/openstack", client).chmod(0o755)
+
+    def calls(form):
+        script = dryfit("overcommit", "--cloud", path, "-f", form).out
+        environment = {"PATH": f"{tmp_path / 'bin'}:{os.defpath}"}
+        done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, env=environment, cwd=tmp_path)
+        return [line.split("|")[-4:-1] for line in done.stdout.splitlines() if "confirm" not in line]
+
+    def ratio(host, value):
+        return ["--resource", f"MEMORY_MB:allocation_ratio={value}", f"id of {host}"]
+
+    assert calls("commands") == [ratio(odd, 1.1), [f"--host={odd}", "--", "a1"], ratio("a", 1.26)]
+    assert calls("rollback") == [ratio("a", 1.5), ["--host=a", "--", "a1"], ratio(odd, 1.0)]
