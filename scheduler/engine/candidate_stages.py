@@ -2,24 +2,32 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from scheduler.conf.config import Config
 from scheduler.engine import placement, prefilters
 from scheduler.engine.admission import Admitted
-from scheduler.engine.parts import Parts
+from scheduler.engine.parts import Parts, wants
 from scheduler.engine.stages import Stage
 from scheduler.engine.table import Table
 from scheduler.errors import CannotTell, Refusal
-from scheduler.model.allocation import Reach
+from scheduler.model.allocation import Reach, Search
 from scheduler.model.cloud import SERVER_HINTS, ZONE_KEY, Cloud
 from scheduler.model.hardware.aliases import InPlacement, as_provider
 from scheduler.model.names import PCPU, is_standard_trait
 from scheduler.model.query import Query
+from scheduler.model.request import Needs
 
 HINTS_THAT_LIFT_THE_LIMIT = frozenset({"group", *SERVER_HINTS})
 
 Rules = list[prefilters.Prefilter[Any]]
+
+
+class Asked(NamedTuple):
+    needs: Needs  # kept alive, so that its identity cannot be reused
+    stages: tuple[Stage, ...]
+    room: placement.Room  # one of the stages
+    searches: list[Search]
 
 
 class CandidateStages:
@@ -35,7 +43,21 @@ class CandidateStages:
         self._others = [*cloud.shared_providers, *(child for host in cloud.hosts for child in host.children)]
         self._held_by_others = {name for provider in self._others for name in provider.inventories}
 
-    def reach(self, admitted: Admitted) -> Reach:
+    def of(self, admitted: Admitted) -> Asked:
+        """Shared by requests that differ only in what Placement is not told, as most groups and projects do."""
+        request = admitted.request
+        key = (
+            *(id(request.needs), request.boot_from_volume, request.availability_zone, wants(self._tenant, request)),
+            *(admitted.destination, request.ignored_host, HINTS_THAT_LIFT_THE_LIMIT.isdisjoint(request.hints)),
+        )
+        return self._parts.get(key, 0, lambda: self._ask(admitted))
+
+    def _ask(self, admitted: Admitted) -> Asked:
+        stages, needs = tuple(self._stages(admitted)), admitted.request.needs
+        room = next(stage for stage in stages if isinstance(stage, placement.Room))
+        return Asked(needs, stages, room, [Search(query, reach=self._reach(admitted)) for query in needs.queries])
+
+    def _reach(self, admitted: Admitted) -> Reach:
         request, aggregates = admitted.request, self._cloud.aggregates.values()
         closed = self._isolated.wants(request) or ()
         within = [tenant[1]] if (tenant := self._tenant.wants(request)) else []
@@ -43,8 +65,7 @@ class CandidateStages:
             within.append(frozenset(each.name for each in aggregates if each.metadata.get(ZONE_KEY) == zone))
         return Reach(not admitted.destination, frozenset(name for name, _ in closed), tuple(within))
 
-    def of(self, admitted: Admitted) -> Iterator[Stage]:
-        """Exactly one of them is a `Room`."""
+    def _stages(self, admitted: Admitted) -> Iterator[Stage]:
         request, parts, cloud = admitted.request, self._parts, self._cloud
         queries = request.needs.queries
         narrowing: list[Stage] = (
@@ -67,7 +88,7 @@ class CandidateStages:
             yield from (parts.stage(placement.MaxUnit, cloud, *amount) for amount in demand)
             room: placement.Room = parts.stage(placement.HostRoom, demand, self._table)
         else:
-            room = parts.stage(placement.ProviderRoom, cloud, queries, self._limit, self.reach(admitted))
+            room = parts.stage(placement.ProviderRoom, cloud, queries, self._limit, self._reach(admitted))
         yield room
         if HINTS_THAT_LIFT_THE_LIMIT.isdisjoint(request.hints):
             yield parts.stage(placement.ResultLimit, room, self._limit)

@@ -26,10 +26,10 @@ class Parts:
         self.bytes = 0
 
     def get(self, key: Hashable, bytes_a_host: int, make: Callable[[], T]) -> T:
-        if key not in self._parts:
-            self._parts[key] = make()
+        part: T | None = self._parts.get(key)
+        if part is None:
+            part = self._parts[key] = make()
             self.bytes += 1024 + bytes_a_host * len(self._cloud.hosts)
-        part: T = self._parts[key]
         return part
 
     def stage(self, make: Callable[..., S], *arguments: Hashable) -> S:

@@ -73,6 +73,7 @@ class Compiler:
         self._cloud, self._config, self._plugins = cloud, config, plugins
         self._table = Table(cloud, [weigher for weigher in plugins.weighers if isinstance(weigher, HostWeigher)])
         self._column_weighers = [(w, Term(w, cloud)) for w in plugins.weighers if isinstance(w, ColumnWeigher)]
+        self._limits_nodes = any(rule.name == "NUMATopologyFilter" for rule in plugins.filters)
         self._parts = Parts(cloud)
         self._candidates = CandidateStages(cloud, config, self._table, self._parts)
 
@@ -102,35 +103,37 @@ class Compiler:
         return [stage for stage in stages if stage.fixed is None and not stage.once_per_request]
 
     def _assemble(self, admitted: Admitted, settle: bool = True) -> Pipeline:
-        cloud, request = self._cloud, admitted.request
+        request, asked = admitted.request, self._candidates.of(admitted)
         filters = [] if admitted.forced else self._plugins.filters
-        stages = [*self._candidates.of(admitted), *self._parts.filter_stages(filters, request)]
-        room = next(stage for stage in stages if isinstance(stage, Room))
-        members, settled, live = np.ones(len(cloud.hosts), bool), [], list[Stage]()
-        for stage in stages:
-            if (
-                isinstance(stage, ResultLimit)
-                and isinstance(room, HostRoom)
-                and np.count_nonzero(members) <= stage.limit
-            ):
-                continue
-            if stage.fixed is None or not settle or any(earlier.is_barrier for earlier in live):
-                live.append(stage)
-            else:
-                members &= stage.fixed
-                settled.append(stage)
-        pool = self._parts.get(
-            np.packbits(members).tobytes(), POOL_BYTES_A_HOST, lambda: Pool(cloud, self._table, members)
-        )
+        own = self._parts.filter_stages(filters, request)
+        # Only fixed stages choose the pool, and of the others it matters only whether they are barriers.
+        shape = tuple([stage if stage.fixed is not None else stage.is_barrier for stage in own])
+        stages = [*asked.stages, *own]
+        early, late, pool = self._parts.get((asked.stages, shape, settle), 0, lambda: self._arrange(stages, settle))
         weighers = [(term, wants(weigher, request)) for weigher, term in self._column_weighers]
         return Pipeline(
             request,
             admitted.forced,
-            settled,
+            [stages[at] for at in early],
             pool,
-            live,
-            room,
-            [Search(query, reach=self._candidates.reach(admitted)) for query in request.needs.queries],
+            [stages[at] for at in late],
+            asked.room,
+            asked.searches,
             [(term, wanted) for term, wanted in weighers if wanted is not None],
-            any(rule.name == "NUMATopologyFilter" for rule in filters),
+            self._limits_nodes and not admitted.forced,
         )
+
+    def _arrange(self, stages: list[Stage], settle: bool) -> tuple[list[int], list[int], Pool]:
+        """The positions of the stages that are applied early and of those that stay live, and the pool."""
+        cloud, on_arrays = self._cloud, any(isinstance(stage, HostRoom) for stage in stages)
+        members, early, late = np.ones(len(cloud.hosts), bool), [], list[int]()
+        for at, stage in enumerate(stages):
+            if isinstance(stage, ResultLimit) and on_arrays and np.count_nonzero(members) <= stage.limit:
+                continue
+            if stage.fixed is None or not settle or any(stages[earlier].is_barrier for earlier in late):
+                late.append(at)
+            else:
+                members &= stage.fixed
+                early.append(at)
+        key = np.packbits(members).tobytes()
+        return early, late, self._parts.get(key, POOL_BYTES_A_HOST, lambda: Pool(cloud, self._table, members))
