@@ -119,6 +119,7 @@ class Twin(Tuning):
         sort: bool = False,
         gpu_class: str | None = None,
         on_boot: "OnBoot | None" = None,
+        progress: Progress | None = None,
         apply: bool = False,
     ) -> "Replay":
         """Run a history of boots and deletes. With `apply` the twin becomes the cloud as the history leaves it.
@@ -129,8 +130,8 @@ class Twin(Tuning):
         from scheduler.studies.replay.run import replay
         from scheduler.studies.trial import trial_of
 
-        trial = trial_of(self.scheduler)
-        result = replay(trial, Trace(Path(trace), sort), empty=empty, gpu_class=gpu_class, on_boot=on_boot)
+        trial, source = trial_of(self.scheduler), Trace(Path(trace), sort, progress)
+        result = replay(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot)
         if apply:
             self.cloud, self.scheduler = trial.cloud, trial
         return result

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from scheduler.errors import BadInput, did_you_mean
+from scheduler.errors import BadInput, closest
 
 SEPARATORS = ",;\t|"
 MAX_LINE = 2**20  # a longer line is cut, and then has a field that is too long or too many of them
@@ -36,7 +36,7 @@ class Table:
     def line(self) -> int:
         return self.header_line + self.rows.line_num
 
-    def columns(self, meanings: Mapping[str, str]) -> dict[str, int]:
+    def columns(self, meanings: Mapping[str, str], likeness: float = 0.7) -> dict[str, int]:
         """The position of each meaning that the header has. `meanings` is by the name of a column."""
         found: dict[str, int] = {}
         for at, name in enumerate(self.header):
@@ -46,8 +46,8 @@ class Table:
         # Other columns are passed over, but a misspelt one would silently drop its values.
         absent = [name for name, meaning in meanings.items() if meaning not in found]
         for name in self.header:
-            if name not in meanings and (hint := did_you_mean(name, absent)):
-                raise BadInput(f"unknown column {name!r}{hint}")
+            if name not in meanings and (close := closest(name, absent, likeness)):
+                raise BadInput(f"unknown column {name!r}; did you mean {close!r}?")
         return found
 
     def is_data(self, row: list[str]) -> bool:

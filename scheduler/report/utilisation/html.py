@@ -3,8 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-import jinja2
-
+from scheduler.report.html import template_environment
 from scheduler.report.utilisation import words
 from scheduler.studies.utilisation.results import Report
 
@@ -19,15 +18,8 @@ class Layer(NamedTuple):
 
 
 def report_html(report: Report) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {each.__name__: each for each in (words.amount, words.label, words.needs, words.percent)}
+    environment = template_environment(__package__)
+    environment.filters["needs"] = words.needs
     environment.filters["shade"] = lambda share: min(int(share * SHADES), SHADES - 1)
     zones = defaultdict(list)
     for name, host in report.hosts.items():

@@ -32,12 +32,21 @@ class Form(NamedTuple):
 
 
 def _own(cells: Cells) -> Shape:
-    vcpus, ram, disk = (_whole(cells, key, least) for key, least in (("vcpus", 1), ("memory_mb", 1), ("disk_gb", 0)))
-    ram = ram or _whole(cells, "memory_gb", 1, factor=1024)
+    vcpus = _whole(cells, "vcpus", 1)
+    ram = _whole(cells, "memory_mb", 1) or _whole(cells, "memory_gb", 1, factor=1024)
     if "flavor" not in cells and not (vcpus and ram):
-        raise BadInput("a boot needs a flavor, or vcpus and either memory_mb or memory_gb")
-    names = {key: cells.get(key) for key in ("image", "project", "availability_zone", "group")}
-    return Shape(cells.get("flavor"), vcpus, ram, disk, **names)  # type: ignore[arg-type]
+        raise BadInput("a boot needs a flavor, or both CPUs and memory")
+    return Shape(
+        flavor=cells.get("flavor"),
+        vcpus=vcpus,
+        ram=ram,
+        disk=_whole(cells, "disk_gb", 0),
+        ephemeral=_whole(cells, "ephemeral_gb", 0),
+        image=cells.get("image"),
+        project=cells.get("project"),
+        availability_zone=cells.get("availability_zone"),
+        group=cells.get("group"),
+    )
 
 
 def _alibaba(cells: Cells) -> Shape:
@@ -66,15 +75,17 @@ OWN = Form(
     {
         "time": "time timestamp created_at",
         "server": "server name server_name instance vm",
-        "id": "uuid id server_id instance_uuid",
+        "uuid": "uuid server_id instance_id instance_uuid",
+        "id": "id",
         "lifetime": "lifetime duration lifetime_s lifetime_seconds",
         "end": "deleted_at end",
         "event": "event action",
-        "flavor": "flavor flavour flavor_name",
+        "flavor": "flavor flavour flavor_name instance_type size",
         "vcpus": "vcpus vcpu cpus cpu",
         "memory_mb": "memory_mb ram ram_mb memory_mib mem_mb",
         "memory_gb": "memory_gb ram_gb memory_gib mem_gb",
         "disk_gb": "disk_gb disk root_gb",
+        "ephemeral_gb": "ephemeral_gb ephemeral",
         "image": "image",
         "project": "project project_id tenant",
         "availability_zone": "availability_zone zone az",

@@ -1,6 +1,5 @@
 """A trace's lines as tuples. A month has a million, so the usual line takes the shortest way."""
 
-import math
 from collections.abc import Iterator
 from datetime import UTC
 from functools import lru_cache
@@ -12,6 +11,7 @@ from scheduler.sources.traces.forms import FORMS, OWN, WHEN_AND_WHO
 from scheduler.sources.traces.shape import Shape
 
 CACHED_SHAPES = 20_000
+LIKENESS = 0.8  # of a misspelt column to a known one; user_id is 0.75 like server_id
 SPREADSHEET_DAYS = range(40_179, 51_136)  # 2010 to 2039
 
 # The second, the line, the server, its shape (None in a delete), and the second of its deletion if the line has it.
@@ -26,9 +26,12 @@ class RowReader:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.form = next(form for form in FORMS if form.fits(set(table.header)))
-        self._at = at = table.columns(self.form.meanings)
-        if "id" in at:
-            at["server"] = at.pop("id")  # names may repeat
+        if self.form is OWN and (vague := {"memory", "mem"}.intersection(table.header)):
+            raise BadInput(f"the column {min(vague)!r} has no unit; name it memory_mb or memory_gb")
+        self._at = at = table.columns(self.form.meanings, LIKENESS)
+        # Names may repeat where UUIDs do not, but a plain id may number the rows.
+        if naming := [at.pop(meaning) for meaning in ("uuid", "server", "id") if meaning in at]:
+            at["server"] = naming[0]
         self.has_events = "event" in at
         self.unread = [name for name in table.header if name and name not in self.form.meanings and self.form is OWN]
         self._describing = [meaning for meaning in at if meaning not in WHEN_AND_WHO]
@@ -39,8 +42,6 @@ class RowReader:
         at = self._at.keys()
         if "server" not in at:
             raise BadInput("the header has no column 'server'")
-        if not at & {"memory_mb", "memory_gb"} and (vague := {"memory", "mem"}.intersection(self.unread)):
-            raise BadInput(f"the column {min(vague)!r} has no unit; name it memory_mb or memory_gb")
         if self.form is OWN and "flavor" not in at and not ("vcpus" in at and at & {"memory_mb", "memory_gb"}):
             raise BadInput("the header needs a column 'flavor', or 'vcpus' and 'memory_mb'")
         for one, other in ("lifetime", "end"), ("memory_mb", "memory_gb"):
@@ -119,6 +120,7 @@ class RowReader:
 
 
 def _never(lifetime: str) -> int | None:
-    if not is_nothing(lifetime) and number(lifetime, "lifetime") != math.inf:
-        raise BadInput(f"lifetime is {lifetime[:40]!r}; expected seconds from 0 to {LAST_SECOND}, or nothing")
+    """For a lifetime that is missing, or longer than any trace."""
+    if not is_nothing(lifetime) and not number(lifetime, "lifetime") > LAST_SECOND:
+        raise BadInput(f"lifetime is {lifetime[:40]!r}; expected seconds, 0 or more, or nothing for never")
     return None

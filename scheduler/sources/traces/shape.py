@@ -10,6 +10,7 @@ class Shape(Struct, frozen=True, cache_hash=True, gc=False):
     vcpus: int | None = None
     ram: int | None = None
     disk: int | None = None
+    ephemeral: int | None = None
     gpus: int = 0
     gpu_models: str | None = None
     image: str | None = None

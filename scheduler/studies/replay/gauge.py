@@ -1,6 +1,8 @@
 """How much of the cloud is allocated and stranded, measured again only on the hosts that changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
+from operator import le
 
 import numpy as np
 
@@ -30,16 +32,20 @@ class Gauge:
         self._allocatable = supply.allocatable.sum(0)
         pairs = [(host.index, supply.row_of[shared]) for host in cloud.hosts for shared in host.profile.shared]
         self._reaches = np.array(pairs, np.intp).reshape(-1, 2).T
-        self._flavors_seen, self._smallest = 0, np.zeros((0, len(supply.classes)))
+        self._flavors_seen, self._smallest = 0, list[tuple[int, ...]]()
+        self._learn(cloud.flavors)
 
     def measure(self, flavors: Collection[Flavor]) -> tuple[Shares, Shares]:
-        """What is allocated, and what is free where none of `flavors` fits for lack of another class."""
+        """What is allocated, and what is free where no flavor fits for lack of another class.
+
+        `flavors` count beside the cloud's own. From call to call they may only grow, at the end.
+        """
         journal, changed = self._cloud.journal, ~self._is_host
         changed[self._first[journal.since(self._cursor)]] = True
         self._cursor = journal.end
         self._read(np.flatnonzero(changed))
-        if len(flavors) != self._flavors_seen:
-            self._flavors_seen, self._smallest = len(flavors), self._smallest_of(flavors)
+        self._learn(islice(flavors, self._flavors_seen, None))
+        self._flavors_seen = len(flavors)
         return self._shares(self._capacity - self._free.sum(1)), self._shares(self._stranded())
 
     def _read(self, columns: np.ndarray) -> None:
@@ -48,7 +54,7 @@ class Gauge:
             row[columns] = [ledger.get(name, 0) for ledger in ledgers]
 
     def _stranded(self) -> Table:
-        if not len(self._smallest) or not (hosts := len(self._cloud.hosts)):
+        if not self._smallest or not (hosts := len(self._cloud.hosts)):
             return np.zeros(len(self._free))
         free = np.maximum(self._free, 0)
         if len(self._first) < len(self._providers):
@@ -59,20 +65,19 @@ class Gauge:
             np.add.at(room.T, self._reaches[0], free.T[self._reaches[1]])
         usable = np.zeros(room.shape, bool)
         for amounts in self._smallest:
-            short = room < amounts[:, None]
+            short = room < np.array(amounts)[:, None]
             usable |= short.sum(0, dtype=np.int16) == short
         stranded: Table = own.sum(1, where=~usable)
         return stranded
 
-    def _smallest_of(self, flavors: Collection[Flavor]) -> Table:
+    def _learn(self, flavors: Iterable[Flavor]) -> None:
         """Where a flavor fits, so does one that is nowhere larger: only those decide what is stranded."""
-        classes, smallest = self._supply.classes, list[tuple[int, ...]]()
-        demands = (dict(Request(self._cloud.needs, flavor).running.demand) for flavor in flavors)
-        possible = (demand for demand in demands if all(name in classes or not demand[name] for name in demand))
-        for amounts in sorted({tuple(demand.get(name, 0) for name in classes) for demand in possible}):
-            if not any(all(map(int.__le__, other, amounts)) for other in smallest):
-                smallest.append(amounts)
-        return np.array(smallest, float)
+        classes = self._supply.classes
+        for flavor in flavors:
+            demand = dict(Request(self._cloud.needs, flavor).running.demand)
+            amounts = tuple(demand.pop(name, 0) for name in classes)
+            if not any(demand.values()) and not any(all(map(le, other, amounts)) for other in self._smallest):
+                self._smallest = [other for other in self._smallest if not all(map(le, amounts, other))] + [amounts]
 
     def _shares(self, amounts: Table) -> Shares:
         return dict(zip(self._supply.classes, (amounts / self._allocatable).round(6).tolist(), strict=True))

@@ -10,6 +10,7 @@ from scheduler.sources.traces.rows import CACHED_SHAPES
 from scheduler.sources.traces.shape import Shape
 
 NO_GPUS = "none"
+SIZES = "vcpus", "ram", "disk", "ephemeral"
 
 
 class Requests(dict[Shape, Request]):
@@ -23,7 +24,7 @@ class Requests(dict[Shape, Request]):
 
     def __missing__(self, shape: Shape) -> Request:
         cloud = self._cloud
-        size = Shape(shape.flavor, shape.vcpus, shape.ram, shape.disk, shape.gpus, shape.gpu_models)
+        size = Shape(shape.flavor, shape.vcpus, shape.ram, shape.disk, shape.ephemeral, shape.gpus, shape.gpu_models)
         if size not in self.flavors:
             self.flavors[size] = self._flavor(size)
         if shape.rounded:
@@ -42,20 +43,17 @@ class Requests(dict[Shape, Request]):
         return request
 
     def _flavor(self, size: Shape) -> Flavor:
-        name, vcpus, ram, disk = size.flavor, size.vcpus, size.ram, size.disk
-        if name and (name in self._cloud.flavors or not (vcpus and ram)):
-            known = self._cloud.flavors.find(name)
-            disk = known.disk if disk is None else disk
-            sized = replace(known, vcpus=vcpus or known.vcpus, ram=ram or known.ram, disk=disk)
-            return known if sized == known else sized
-        assert vcpus is not None
-        assert ram is not None
+        name, vcpus, ram = size.flavor, size.vcpus, size.ram
+        amounts = {key: amount for key in SIZES if (amount := getattr(size, key)) is not None}
+        if not (vcpus and ram) or (name and name in self._cloud.flavors):
+            known = self._cloud.flavors.find(name or "")
+            return known if (sized := replace(known, **amounts)) == known else sized
         if name:
             self.notes["Flavors that the cloud lacks were replayed by size alone, without extra specs."] = None
-        gpus = self._gpus(size)
+        gpus, disk = self._gpus(size), (size.disk or 0) + (size.ephemeral or 0)
         parts = [f"{vcpus}c", f"{ram}mb" if ram % 1024 else f"{ram // 1024}gb"]
         parts += [f"{disk}disk"] * bool(disk) + [f"{size.gpus}gpu"] * bool(gpus)
-        return Flavor(name or "-".join(parts), vcpus, ram, disk or 0, extra_specs=gpus)
+        return Flavor(name or "-".join(parts), **amounts, extra_specs=gpus)
 
     def _gpus(self, size: Shape) -> dict[str, str]:
         """The extra specs that ask for them."""

@@ -24,7 +24,8 @@ class Sample(Struct):
     time: int
     servers: int
     hosts_used: int
-    placed: int  # so far
+    peak_hosts_used: int  # so far, like the next two
+    placed: int
     refused: int
     allocation: dict[str, float]
     stranded: dict[str, float]

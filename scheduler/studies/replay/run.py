@@ -68,7 +68,7 @@ class Player:
                 host_seconds += used * (time - now)
                 now = time
                 if time > due:
-                    self._hosts_used = used
+                    self._hosts_used, self._peak = used, peak
                     due = timeline.advance(time)
             try:
                 if shape is not None:
@@ -119,7 +119,7 @@ class Player:
     def _sample(self, time: int) -> Sample:
         if self._gauge.revision != self._cloud.revision:
             self._gauge = Gauge(self._cloud)
-        counts = len(self._cloud.servers), self._hosts_used, self._placed, self._refusals.count
+        counts = len(self._cloud.servers), self._hosts_used, self._peak, self._placed, self._refusals.count
         return Sample(time, *counts, *self._gauge.measure(self._requests.flavors.values()))
 
     def result(self) -> Replay:

@@ -1,0 +1,31 @@
+"""A replay as people read it, the same in the terminal and on the page."""
+
+from datetime import UTC, datetime
+
+from scheduler.report.utilisation.words import label
+from scheduler.studies.replay.results import Refused, Replay
+
+DAY = 86_400
+FIRST_DATE = 946_684_800  # in 2000; a trace with earlier times counts from its own start
+
+
+def moment(time: int) -> str:
+    if time >= FIRST_DATE:
+        return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
+    return f"{time // DAY}d {datetime.fromtimestamp(time % DAY, UTC):%H:%M:%S}"
+
+
+def subject(result: Replay) -> str:
+    return f"From {moment(result.start)} to {moment(result.end)}{' UTC' * (result.end >= FIRST_DATE)}"
+
+
+def cause(kind: Refused) -> str:
+    if kind.cause == "capacity" and kind.resource:
+        return f"{label(kind.resource)}: no host had enough free"
+    return " ".join(filter(None, [kind.filter and f"{kind.filter}:", kind.cause, kind.resource]))
+
+
+def classes(result: Replay) -> list[str]:
+    """Those of which something was allocated. With none, the page would show nothing, so then all."""
+    names = list(result.timeline[0].allocation)
+    return [name for name in names if any(sample.allocation.get(name) for sample in result.timeline)] or names
