@@ -5,12 +5,14 @@ for server in twin.place("stack.yaml").servers:
     print(server.name, server.host or server.reason)
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from scheduler.errors import BadInput, CannotTell, DryfitError
 
 if TYPE_CHECKING:
     from scheduler.api import Decision, Placed, Plan, Twin, import_cloud, lint, list_plugins, plan
+    from scheduler.comparison import Variant, compare, search
 
 __all__ = [
     "BadInput",
@@ -20,10 +22,13 @@ __all__ = [
     "Placed",
     "Plan",
     "Twin",
+    "Variant",
+    "compare",
     "import_cloud",
     "lint",
     "list_plugins",
     "plan",
+    "search",
 ]
 
 if not TYPE_CHECKING:
@@ -32,6 +37,5 @@ if not TYPE_CHECKING:
         # On first use, so that `dryfit --help` does not wait for NumPy.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from scheduler import api
-
-        return getattr(api, name)
+        module = "comparison" if name in ("Variant", "compare", "search") else "api"
+        return getattr(import_module(f"{__name__}.{module}"), name)

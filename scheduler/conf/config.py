@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ MAY_SPAN_LINES = ("alias", "available_filters", "enabled_filters", "weight_class
 JOINED_LINE = "not a valid value; an indented line after an option is read as part of it"  # which may hold a password
 UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
 
+Option = tuple[str, str]  # its group and its name
+Values = Mapping[Option, object]
+
 
 class _OfflineConfigOpts(cfg.ConfigOpts):
     def _load_alternative_sources(self) -> None:
@@ -32,14 +35,23 @@ class Config:
     """Later files win. A directory stands for its `*.conf` files in alphabetical order.
 
     A `lenient` one does not stop at a value or a plugin that it cannot use: it notes it, and carries on without.
+    `values` count as a last file. One that is `sealed` has only them, and cannot tell what any other option is.
     """
 
-    def __init__(self, paths: Iterable[Path] = (), release: str | int | None = None, lenient: bool = False) -> None:
-        self._lenient = lenient
+    def __init__(
+        self,
+        paths: Iterable[Path] = (),
+        release: str | int | None = None,
+        lenient: bool = False,
+        values: Values | None = None,
+        sealed: bool = False,
+    ) -> None:
+        self._lenient, self._values, self._sealed = lenient, values or {}, sealed
+        self.registered: dict[Option, cfg.Opt] = {}
         self._rejected: list[Fault] = []
         self.missing_plugins: list[CannotTell] = []
         files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
-        self._files = files
+        self.files = files
         self.lines: list[Line] = [line for file in files for line in read_lines(file)]
         self.conf = _OfflineConfigOpts()
         self._known = {group: set(names) for group, names in WITHOUT_EFFECT.items()}
@@ -66,9 +78,9 @@ class Config:
             raise error.at(self.where("dryfit", "release") if release is None else "--release") from None
         self._follow_release()
 
-    def overridden(self, values: Mapping[tuple[str, str], object], release: int | None = None) -> "Config":
+    def overridden(self, values: Values, release: int | None = None) -> "Config":
         """A copy, with values by group and option."""
-        other = Config(self._files, release or self.release.number, self._lenient)
+        other = Config(self.files, release or self.release.number, self._lenient, self._values, self._sealed)
         for (group, option), value in values.items():
             other._override(group, option, value)
         return other
@@ -85,6 +97,9 @@ class Config:
             ]
             self._known.setdefault(group, set()).update(opt.dest for opt in opts)
         for group, opt in added:
+            self.registered[group, opt.dest] = opt
+            self._take_value(group, opt)
+        for group, opt in added:
             if not (for_nova and self._why_invalid(group, opt) == UNKNOWN_SUBSTITUTION):
                 self._check(group, opt)
 
@@ -94,7 +109,7 @@ class Config:
     def where(self, group: str, option: str) -> str:
         """The option's name, after the file and line that set it last."""
         line = self.line_of(group, option)
-        return line.where if line else f"[{group}] {option}"
+        return line.where if line and (group, option) not in self._values else f"[{group}] {option}"
 
     def line_of(self, group: str, option: str) -> Line | None:
         """The one that set it last."""
@@ -138,12 +153,22 @@ class Config:
         misread = misread_lines(self.lines, self._known, self.release, all_known=not self.missing_plugins)
         return list(dict.fromkeys([*self._rejected, *misread]))
 
-    def warn_of_unknown_options(self) -> None:
+    def warn_of_unknown_options(self, besides: Container[Fault] = ()) -> None:
         for fault in self.faults():
-            LOG.warning("%s: %s; %s", fault.where.rpartition(": [")[0], fault.problem, fault.remedy)
+            if fault not in besides:
+                LOG.warning("%s: %s; %s", fault.where.rpartition(": [")[0], fault.problem, fault.remedy)
 
     def _override(self, group: str, option: str, value: object) -> None:
         self.conf.set_override(option, value, None if group == "DEFAULT" else group)
+
+    def _take_value(self, group: str, opt: cfg.Opt) -> None:
+        if self._sealed and (group, opt.dest) not in self._values:
+            raise CannotTell(f"[{group}] {opt.dest} was registered too late to be sent to this worker")
+        if (value := self._values.get((group, opt.dest))) is not None:
+            try:
+                self._override(group, opt.dest, [value] if opt.multi and isinstance(value, str) else value)
+            except (TypeError, ValueError) as error:
+                raise BadInput("not a valid value" if opt.secret else str(error), self.where(group, opt.dest)) from None
 
     def _follow_release(self) -> None:
         self.conf.set_override("release", str(self.release.number), "dryfit")

@@ -54,18 +54,21 @@ class _Versioned(msgspec.Struct):
 def open_cloud(path: Path, config: Config) -> tuple[Cloud, Config]:
     """The cloud, and the configuration under the file's release, unless the user has named one."""
     document = Document(path)
-    file = _read(document)
-    if file.release and not config.names_release:
-        config = config.overridden({}, file.release)
+    file = read_cloud_file(document)
+    config = under_release_of(file, config)
     return build_cloud(file, config.settings(), document.where), config
+
+
+def under_release_of(file: CloudFile, config: Config) -> Config:
+    return config.overridden({}, file.release) if file.release and not config.names_release else config
 
 
 def load_cloud(path: Path, settings: Settings) -> Cloud:
     document = Document(path)
-    return build_cloud(_read(document), settings, document.where)
+    return build_cloud(read_cloud_file(document), settings, document.where)
 
 
-def _read(document: Document) -> CloudFile:
+def read_cloud_file(document: Document) -> CloudFile:
     try:
         return document.convert(CloudFile)
     except BadInput:

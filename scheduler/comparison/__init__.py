@@ -1,0 +1,134 @@
+"""The Python API of `dryfit compare`: the same work under several variants, and the search for better settings."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Unpack, get_args
+
+from scheduler.comparison.knobs import find_knobs
+from scheduler.comparison.plan_runs import PlanRun, RequestRun
+from scheduler.comparison.runner import open_runner
+from scheduler.comparison.runs import Input, Job, Workload
+from scheduler.comparison.searching import Climb
+from scheduler.comparison.side_by_side import side_by_side
+from scheduler.comparison.trace_runs import TraceOptions, TraceRun
+from scheduler.comparison.variants import BASE, Base, Variant
+from scheduler.errors import BadInput
+from scheduler.plans import File, PlanOptions, Progress, is_plan_or_environment
+from scheduler.sources.request_list import RequestOptions, entry_of
+from scheduler.studies.compare.results import Comparison, Goal, Search
+
+__all__ = ["BootOptions", "Variant", "compare", "search"]
+
+LOG = logging.getLogger(__name__)
+PLAN_SUFFIXES = (".yaml", ".yml", ".json", ".template", ".csar")
+TRACE_SUFFIXES = (".csv", ".tsv", ".gz")
+
+
+class BootOptions(RequestOptions):
+    """The arguments of `Twin.boot`."""
+
+    flavor: str
+
+
+def compare(
+    work: File | BootOptions,
+    variants: Iterable[Variant],
+    cloud: File | None = None,
+    config: File | Iterable[File] = (),
+    *,
+    release: str | int | None = None,
+    seed: int = 0,
+    plan_options: PlanOptions | None = None,
+    max_servers: int | None = None,
+    jobs: int | None = None,
+    dask: str | None = None,
+    progress: Progress | None = None,
+    **trace_options: Unpack[TraceOptions],
+) -> Comparison:
+    """Run a trace, a plan or a request under the base (`cloud`, `config`, `release`) and under each variant.
+
+    Without a `cloud` there is no column for the base. `max_servers` bounds the list of those that land differently.
+    """
+    columns = [Variant(BASE)] * (cloud is not None) + list(variants)
+    if twice := [name for name, count in Counter(each.name for each in columns).items() if count > 1]:
+        raise BadInput(f"two variants are called {twice[0]!r}; give one another name")
+    if len(columns) < 2:
+        raise BadInput("there is nothing to compare with; give a base cloud and a variant, or two variants")
+    if max_servers is not None and max_servers < 0:
+        raise BadInput("must be 0 or more", "--max-servers")
+    workload = _workload(work, plan_options or {}, trace_options)
+    packed = None if dask is None else workload.packed()
+    if dask is not None and not packed:
+        LOG.warning("a template may name any file here, and hold passwords: it runs here, and not on the cluster")
+        dask = None
+    base = Base(cloud, config, release, seed, for_elsewhere=dask is not None)
+    first, scheduler = base.set_up(columns[0])
+    setups = [first, *(base.set_up(variant)[0] for variant in columns[1:])]
+    with open_runner(packed or workload, jobs, dask, progress) as runner:
+        outcomes = runner.run([Job(setup) for setup in setups])
+    servers = workload.servers(scheduler) if isinstance(workload, TraceRun) else None
+    return side_by_side(setups, outcomes, servers, max_servers)
+
+
+def search(
+    trace: File,
+    cloud: File,
+    config: File | Iterable[File] = (),
+    *,
+    goal: Goal = "refusals",
+    vary: Mapping[str, Sequence[float]] | None = None,
+    tune_on: float = 2 / 3,
+    trials: int = 20,
+    release: str | int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    dask: str | None = None,
+    progress: Progress | None = None,
+    **trace_options: Unpack[TraceOptions],
+) -> Search:
+    """Try settings on the first share of the trace's boots, and report the best on the rest and on the whole.
+
+    `vary` gives the values to try, by option. An allocation ratio changes only if it is named there.
+    """
+    if goal not in get_args(Goal):
+        raise BadInput(f"the goal is refusals or hosts, not {goal!r}")
+    if not 0 < tune_on < 1:
+        raise BadInput("must be a share between 0 and 1, such as 0.5", "--tune-on")
+    if trials < 1:
+        raise BadInput("must be at least 1", "--trials")
+    workload = _workload(trace, {}, trace_options)
+    if not isinstance(workload, TraceRun):
+        raise BadInput("this is a plan, and a search needs a trace; try settings on a plan with --variant", str(trace))
+    setup, scheduler = Base(cloud, config, release, seed, for_elsewhere=dask is not None).set_up(Variant(BASE))
+    boots, uses_disk = workload.survey(scheduler)
+    if boots < 2:
+        raise BadInput("a search needs at least two boots: one to tune on, and one to report on", str(trace))
+    knobs, notes = find_knobs(scheduler, vary or {}, uses_disk)
+    split = min(max(round(boots * tune_on), 1), boots - 1)
+    with open_runner(workload if dask is None else workload.packed(), jobs, dask, progress) as runner:
+        return Climb(runner, setup, knobs, goal, split).run(trials, notes)
+
+
+def _workload(work: File | BootOptions, plan_options: PlanOptions, trace_options: TraceOptions) -> Workload:
+    workload: Workload
+    if isinstance(work, dict):
+        request = work.copy()
+        workload = RequestRun(entry_of(request.pop("flavor"), request))  # type: ignore[misc]
+    elif _is_plan(file := Input.at(Path(work))):
+        workload = PlanRun(file, plan_options | {"progress": None})
+    else:
+        workload = TraceRun(file, **trace_options)
+    if any(plan_options.values()) and not isinstance(workload, PlanRun):
+        raise BadInput("environments, parameters, a default flavor and a project are for a plan, and this is none")
+    if any(trace_options.values()) and not isinstance(workload, TraceRun):
+        raise BadInput("--sort, --empty and --gpu-class are for a trace, and this is none")
+    return workload
+
+
+def _is_plan(file: Input) -> bool:
+    if (suffix := file.path.suffix.lower()) in PLAN_SUFFIXES + TRACE_SUFFIXES:
+        return suffix in PLAN_SUFFIXES
+    with file.here() as path:
+        return is_plan_or_environment(path)

@@ -1,0 +1,68 @@
+"""Runs on a Dask cluster, whose workers need dryfit and none of our files."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+from scheduler.errors import BadInput, CannotTell
+
+try:
+    import distributed
+except ImportError:
+    raise BadInput("--dask needs Dask: pip install '.[dask]'") from None
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 30  # a cluster that scales on demand may have none yet
+
+
+@contextmanager
+def cluster(
+    address: str, function: Callable[[Any, Any], Any], shared: object
+) -> Iterator[Callable[[Any], Future[Any]]]:
+    """Yields what starts `function(shared, job)` for a job. `shared` is sent once."""
+    with _connect(address) as client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # a large cloud
+        _check_workers(client, address)
+        executor = client.get_executor(pure=False)
+        try:
+            # As bytes, because Dask looks into containers and rebuilds them.
+            held = client.scatter(pickle.dumps(shared), hash=False)
+            yield lambda job: executor.submit(_call, function, held, pickle.dumps(job))
+        except distributed.KilledWorker:
+            raise CannotTell("workers died during a run; did their memory run out?", address) from None
+        except OSError as error:
+            raise CannotTell(f"the Dask cluster failed: {error}", address) from None
+        finally:
+            executor.shutdown(wait=False)
+
+
+def _connect(address: str) -> Any:
+    if not address.strip():
+        raise BadInput("give the address of its scheduler, such as tcp://HOST:8786", "--dask")
+    client: Any = distributed.Client
+    try:
+        return client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, RuntimeError):
+        raise BadInput(f"no Dask scheduler answered within {CONNECT_SECONDS} s", f"--dask {address}") from None
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"not an address such as tcp://HOST:8786: {error}", f"--dask {address}") from None
+
+
+def _check_workers(client: Any, address: str) -> None:
+    ours = version("dryfit")
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        raise CannotTell(f"the cluster had no worker after {WORKER_SECONDS} s", address) from None
+    for worker, theirs in client.run(version, "dryfit", on_error="return").items():
+        if theirs != ours:
+            has = f"dryfit {theirs}" if isinstance(theirs, str) else "no dryfit"
+            raise CannotTell(f"the worker {worker} has {has}; install dryfit {ours} on the whole cluster", address)
+
+
+def _call(function: Callable[[Any, Any], Any], shared: bytes, job: bytes) -> Any:
+    return function(pickle.loads(shared), pickle.loads(job))

@@ -1,0 +1,116 @@
+"""The options that a search may change, the values that it may give them, and the order in which it tries them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from random import Random
+from typing import NamedTuple
+
+from oslo_config import cfg
+
+from scheduler.comparison.variants import check_read, find_option
+from scheduler.conf.config import Option
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput
+from scheduler.model.host_ranges import listed
+
+Point = tuple[float, ...]  # a value for each knob
+LEVELS = (-2.0, -1.0, 0.0, 1.0, 2.0)  # in proportion to the multipliers that are left alone, such as soft affinity's
+# The weighers that choose between packing and spreading, and the multiplier with which each packs.
+PACKING = {
+    "ram_weight_multiplier": -1.0,
+    "cpu_weight_multiplier": -1.0,
+    "disk_weight_multiplier": -1.0,
+    "num_instances_weight_multiplier": 1.0,
+}
+RATIOS = ("cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_ratio")
+MAX_SHUFFLED = 100_000
+
+
+class Knob(NamedTuple):
+    option: Option
+    start: float
+    levels: Sequence[float]  # rising
+
+    @property
+    def name(self) -> str:
+        return self.option[1]
+
+    def nearest(self, value: float) -> float:
+        return min(self.levels, key=lambda level: abs(level - value))
+
+
+def find_knobs(
+    scheduler: Scheduler, vary: Mapping[str, Sequence[float]], uses_disk: bool
+) -> tuple[list[Knob], list[str]]:
+    """The knobs, and notes on the hosts that nova.conf does not reach. A ratio changes only if `vary` names it."""
+    hosts, config = scheduler.cloud.hosts, scheduler.config
+    weighers = [each for each in scheduler.plugins.weighers if getattr(each, "multiplier_key", None)]
+    keys = {find_option(each.multiplier_option): each.multiplier_key for each in weighers}
+    disks_differ = uses_disk or len({host.free_disk_mb for host in hosts}) > 1
+    usual = [
+        option for name in PACKING for option in keys if option[1] == name and (disks_differ or "disk" not in name)
+    ]
+    asked = {find_option(name): values for name, values in vary.items()}
+    check_read(asked, config)
+    knobs, notes = [], []
+    for option, values in (dict.fromkeys(usual, LEVELS) | asked).items():
+        name = option[1]
+        if name in RATIOS:
+            start, cause = getattr(config.settings(), name), "its own in the cloud file"
+            deaf = [host.name for host in hosts if getattr(host.record, name)]
+        elif option in keys:
+            start, cause = config.get(*option), "that of an aggregate"
+            deaf = [host.name for host in hosts if not math.isnan(host.profile.lowest(keys[option], float, math.nan))]
+        else:
+            raise BadInput(f"{name} is neither an allocation ratio nor the multiplier of an enabled weigher", "--vary")
+        if len(deaf) == len(hosts) and option in asked:
+            raise BadInput(f"{name} in nova.conf would change nothing: every host has {cause}", "--vary")
+        if deaf:
+            notes.append(f"{name} in nova.conf does not reach {listed(deaf)}: each keeps {cause}.")
+        if len(deaf) < len(hosts):
+            knobs.append(Knob(option, float(start), _levels(name, values, config.registered[option])))
+    if not knobs:
+        raise BadInput("nova.conf has nothing to tune: the usual weighers are off, or aggregates set their multipliers")
+    return knobs, notes
+
+
+def _levels(name: str, values: Sequence[float], opt: cfg.Opt) -> list[float]:
+    try:
+        levels = sorted({float(opt.type(value)) for value in values})
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{name}: {error}", "--vary") from None
+    if not levels or not all(map(math.isfinite, levels)) or (name in RATIOS and levels[0] <= 0):
+        raise BadInput(f"{name} needs finite values{' above 0' * (name in RATIOS)}", "--vary")
+    return levels
+
+
+def openings(knobs: Sequence[Knob]) -> Iterator[Point]:
+    """Packing by all the weighers, by those for resources, by each alone and by none; then spreading."""
+    resources = {name: value for name, value in PACKING.items() if value < 0}
+    alone = [{name: value} for name, value in PACKING.items()]
+    for policy in (PACKING, resources, *alone, {}, dict.fromkeys(resources, 1.0)):
+        yield tuple(
+            knob.levels[-1]
+            if knob.name in RATIOS
+            else knob.nearest(policy.get(knob.name, 0) if knob.name in PACKING else knob.start)
+            for knob in knobs
+        )
+
+
+def neighbours(knobs: Sequence[Knob], point: Point) -> Iterator[Point]:
+    """One knob, one level down or up. Ratios come first, so that a short search still lowers them."""
+    inside = [knob.nearest(value) for knob, value in zip(knobs, point, strict=True)]
+    for at, knob in sorted(enumerate(knobs), key=lambda each: each[1].name not in RATIOS):
+        level = knob.levels.index(inside[at])
+        for other in (level - 1, level + 1):
+            if 0 <= other < len(knob.levels):
+                yield (*inside[:at], knob.levels[other], *inside[at + 1 :])
+
+
+def at_random(knobs: Sequence[Knob], random: Random) -> Iterator[Point]:
+    if math.prod(len(knob.levels) for knob in knobs) > MAX_SHUFFLED:
+        return (tuple(random.choice(knob.levels) for knob in knobs) for _ in range(MAX_SHUFFLED))
+    points = list(product(*(knob.levels for knob in knobs)))
+    random.shuffle(points)
+    return iter(points)

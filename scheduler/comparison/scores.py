@@ -1,0 +1,27 @@
+"""How a search ranks runs."""
+
+from typing import NamedTuple
+
+from scheduler.studies.compare.results import Figures, Goal
+
+Score = tuple[float, ...]  # the lowest wins
+
+
+class Judge(NamedTuple):
+    """Refusals come first for either goal, so that no one saves hosts by turning servers away.
+
+    Hosts left empty are the room for a busier month, so they still tell settings apart that refuse nothing.
+    """
+
+    goal: Goal
+    overcommit: float  # the product of the ratios that are varied
+    to_beat: Score | None
+
+    def score(self, figures: Figures) -> Score:
+        if self.goal == "hosts":
+            return figures.refused, figures.peak_hosts_used, self.overcommit, figures.mean_hosts_used
+        return figures.refused, self.overcommit, figures.peak_hosts_used, figures.mean_hosts_used
+
+    def has_lost(self, so_far: Figures) -> bool:
+        """Only the last part of a score, the mean, can fall as a run goes on."""
+        return self.to_beat is not None and self.score(so_far)[:-1] > self.to_beat[:-1]

@@ -1,0 +1,110 @@
+"""The search: a few known policies, and then a climb from the best of them, a level of one knob at a time.
+
+Settings are tried in rounds, and a round depends only on the earlier ones, so the number of cores changes nothing.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from random import Random
+
+from scheduler.comparison.knobs import RATIOS, Knob, Point, at_random, neighbours, openings
+from scheduler.comparison.runner import Runner
+from scheduler.comparison.runs import Job, Outcome
+from scheduler.comparison.scores import Judge, Score
+from scheduler.comparison.variants import Setup
+from scheduler.studies.compare.results import Figures, Goal, Search, Setting, Trial, as_nova_conf
+
+SMALLEST_ROUND = 4
+
+
+class Climb:
+    def __init__(self, runner: Runner, setup: Setup, knobs: list[Knob], goal: Goal, split: int) -> None:
+        """The first `split` boots are the tuning part. Nothing after them has a say in the choice."""
+        self._runner, self._setup, self._knobs, self._goal, self._split = runner, setup, knobs, goal, split
+        self._start = self._best = tuple(knob.start for knob in knobs)
+        self._to_beat: Score | None = None
+        self._tried: dict[Point, Outcome] = {}
+
+    def run(self, trials: int, notes: list[str]) -> Search:
+        known = list(self._untried(openings(self._knobs), [self._start]))[:trials]
+        self._try([self._start, *known[:1]], trials)  # these set the mark at which others are abandoned
+        self._try(known[1:], trials)
+        others = at_random(self._knobs, Random(self._setup.seed))
+        while (left := trials + 1 - len(self._tried)) > 0:
+            points = list(self._untried(neighbours(self._knobs, self._best)))
+            points += islice(self._untried(others, points), max(SMALLEST_ROUND - len(points), 0))
+            if not points:
+                break
+            self._try(points[:left], trials)
+        return self._answer(notes)
+
+    def _untried(self, points: Iterable[Point], besides: Iterable[Point] = ()) -> Iterator[Point]:
+        seen = {*self._tried, *besides}
+        for point in points:
+            if point not in seen:
+                seen.add(point)
+                yield point
+
+    def _try(self, points: list[Point], trials: int) -> None:
+        jobs = [self._job(point, is_whole=point == self._start) for point in points]
+        outcomes = self._runner.run(jobs, later=trials + 2 - len(self._tried) - len(points))
+        for point, outcome in zip(points, outcomes, strict=True):
+            self._tried[point] = outcome
+            score = self._judge(point).score(outcome.figures)
+            if self._to_beat is None or score < self._to_beat:
+                self._best, self._to_beat = point, score
+
+    def _job(self, point: Point, is_whole: bool) -> Job:
+        setup = self._setup
+        if point != self._start:
+            values = {knob.option: value for knob, value in zip(self._knobs, point, strict=True)}
+            setup = setup.with_values(" ".join(f"{name}={value:g}" for (_, name), value in values.items()), values)
+        return Job(setup, split=self._split, judge=None if is_whole else self._judge(point))
+
+    def _judge(self, point: Point) -> Judge:
+        ratios = [value for knob, value in zip(self._knobs, point, strict=True) if knob.name in RATIOS]
+        return Judge(self._goal, math.prod(ratios), self._to_beat)
+
+    def _answer(self, notes: list[str]) -> Search:
+        improved, first = self._best != self._start, self._tried[self._start]
+        start = first.parts
+        best = self._runner.run([self._job(self._best, is_whole=True)])[0].parts if improved else start
+        assert start
+        assert best
+        settings = [
+            Setting(*knob.option, knob.start, value) for knob, value in zip(self._knobs, self._best, strict=True)
+        ]
+        names = [knob.name for knob in self._knobs]
+        return Search(
+            goal=self._goal,
+            improved=improved,
+            holds=self._aim(best.held_out) <= self._aim(start.held_out),
+            start=start,
+            best=best,
+            settings=settings,
+            nova_conf=as_nova_conf(settings) if improved else "",
+            trials=[
+                Trial(dict(zip(names, point, strict=True)), figures, figures.placed + figures.refused < self._split)
+                for point, figures in ((point, outcome.figures) for point, outcome in self._tried.items())
+            ],
+            notes=[*_on_ratios(settings), *notes, *first.notes],
+        )
+
+    def _aim(self, figures: Figures) -> Score:
+        return figures.refused, figures.peak_hosts_used * (self._goal == "hosts")
+
+
+def _on_ratios(settings: list[Setting]) -> list[str]:
+    ratios = [each for each in settings if each.option in RATIOS]
+    if not ratios:
+        return [
+            "Allocation ratios were left as they are: a higher one makes room only on paper."
+            " To try some that you could live with, add for example --vary cpu_allocation_ratio=2,4,6."
+        ]
+    return [
+        f"{each.option} rises from {each.start:g} to {each.best:g}. Some of the gain is overcommit, and a trace"
+        " cannot show whether the hosts would bear the load."
+        for each in ratios
+        if each.best > each.start
+    ] + ["Allocation ratios belong in the nova.conf of the computes, and multipliers in the scheduler's."]

@@ -1,0 +1,156 @@
+"""What is compared: a cloud under a configuration, checked here and then rebuilt wherever a run takes place."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from oslo_config import cfg
+
+from scheduler.conf.config import Config, Option, Values
+from scheduler.conf.faults import Fault
+from scheduler.conf.options import OPTIONS
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, DryfitError, did_you_mean
+from scheduler.plans import File
+from scheduler.sources.cloud_file import CloudFile, build_cloud, read_cloud_file, under_release_of
+from scheduler.sources.document import Document
+
+BASE = "base"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """How one column differs from the base. Its `config` is read after the base's, and its `options` after that."""
+
+    name: str
+    config: File | Iterable[File] = ()
+    cloud: File | None = None
+    release: str | int | None = None
+    options: Mapping[str, object] = field(default_factory=dict)  # by NAME, or by SECTION.NAME
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a worker needs to build a scheduler."""
+
+    name: str
+    cloud: CloudFile
+    files: list[Path]
+    release: int
+    values: Values
+    seed: int
+    sealed: bool = False
+
+    def scheduler(self) -> Scheduler:
+        config = Config(self.files, self.release, values=self.values, sealed=self.sealed)
+        return Scheduler(build_cloud(self.cloud, config.settings(), lambda *_: "the cloud"), config, self.seed)
+
+    def with_values(self, name: str, values: Values) -> "Setup":
+        return replace(self, name=name, values={**self.values, **values})
+
+
+class Base:
+    """What the variants start from. With `for_elsewhere`, a setup names no file of this machine."""
+
+    def __init__(
+        self,
+        cloud: File | None,
+        config: File | Iterable[File],
+        release: str | int | None,
+        seed: int,
+        for_elsewhere: bool,
+    ) -> None:
+        self._cloud, self._paths, self._release, self._seed = cloud, _paths(config), release, seed
+        self._for_elsewhere = for_elsewhere
+        self._clouds: dict[Path, tuple[CloudFile, Document]] = {}
+        self._warned: set[Fault] = set()
+
+    def set_up(self, variant: Variant) -> tuple[Setup, Scheduler]:
+        """Bad input is found here, where the files are at hand to name its place."""
+        with naming(variant.name):
+            file, document = self._read(variant.cloud or self._cloud)
+            values = {find_option(name): value for name, value in variant.options.items()}
+            if ("dryfit", "release") in values:
+                raise BadInput("give the release as release=R")
+            config = Config(self._paths + _paths(variant.config), variant.release or self._release, values=values)
+            config = under_release_of(file, config)
+            scheduler = Scheduler(build_cloud(file, config.settings(), document.where), config, self._seed)
+            config.warn_of_unknown_options(besides=self._warned)
+            self._warned.update(config.faults())
+            check_read(values, config)
+            setup = Setup(variant.name, file, config.files, config.release.number, values, self._seed)
+            if self._for_elsewhere:
+                setup = replace(setup, files=[], values=_values_read(config), sealed=True)
+            return setup, scheduler
+
+    def _read(self, cloud: File | None) -> tuple[CloudFile, Document]:
+        if cloud is None:
+            raise BadInput("it has no cloud; give --cloud FILE, or cloud=FILE in each variant")
+        if (path := Path(cloud)) not in self._clouds:
+            document = Document(path)
+            self._clouds[path] = read_cloud_file(document), document
+        return self._clouds[path]
+
+
+@contextmanager
+def naming(variant: str) -> Iterator[None]:
+    try:
+        yield
+    except DryfitError as error:
+        error.where = ": ".join(filter(None, [f"variant {variant!r}" * (variant != BASE), error.where])) or None
+        raise
+
+
+def find_option(name: str) -> Option:
+    """By NAME if it is one of Nova's, or by SECTION.NAME, which may be a plugin's."""
+    section, _, option = name.rpartition(".")
+    if section:
+        return "DEFAULT" if section.upper() == "DEFAULT" else section.lower(), option
+    groups = {opt.dest: group for group, opts in reversed(OPTIONS.items()) for opt in opts}
+    if name not in groups:
+        hint = did_you_mean(name, groups) or "; write a plugin's as SECTION.NAME"
+        raise BadInput(f"dryfit reads no option {name!r}{hint}")
+    return groups[name], name
+
+
+def check_read(options: Iterable[Option], config: Config) -> None:
+    for group, name in options:
+        if (group, name) not in config.registered:
+            hint = did_you_mean(f"{group}.{name}", map(".".join, config.registered))
+            raise BadInput(f"dryfit reads no option [{group}] {name}{hint}")
+        if not config.release.reads(group, name):
+            raise BadInput(f"Nova {config.release.number} has no option [{group}] {name}")
+
+
+def _values_read(config: Config) -> Values:
+    """Only options that dryfit or an enabled plugin reads: the rest of a nova.conf holds passwords."""
+    values: dict[Option, object] = dict.fromkeys(config.registered)
+    for (group, name), opt in config.registered.items():
+        try:
+            place = config.conf.get_location(name, None if group == "DEFAULT" else group)
+        except cfg.Error:
+            del values[group, name]  # it substitutes an option that we do not read
+            continue
+        if place is None or place.location not in (cfg.Locations.user, cfg.Locations.set_override):
+            continue
+        if opt.secret:
+            cause = "a plugin reads this secret, and secrets are not sent to a cluster; run without --dask"
+            raise BadInput(cause, config.where(group, name))
+        values[group, name] = _escaped(config.get(group, name))
+    return values
+
+
+def _escaped(value: Any) -> object:
+    """oslo.config has substituted `$` once, and would do so again."""
+    if isinstance(value, dict):
+        return {key: _escaped(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return value.replace("$", "$$") if isinstance(value, str) else value
+
+
+def _paths(config: File | Iterable[File]) -> list[Path]:
+    return list(map(Path, [config] if isinstance(config, str | PathLike) else config))

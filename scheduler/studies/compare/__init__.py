@@ -1,0 +1,1 @@
+"""What `compare` answers. The runs themselves are in `scheduler.comparison`."""

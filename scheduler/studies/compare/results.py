@@ -1,0 +1,79 @@
+"""The answers of `compare`. Their JSON is these structures, field for field."""
+
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct
+
+Goal = Literal["refusals", "hosts"]
+
+
+class Figures(Struct, kw_only=True):
+    """A host is used while it has a server. Of a plan, both counts of hosts are those at its end."""
+
+    placed: int
+    refused: int
+    peak_hosts_used: int
+    mean_hosts_used: float  # over time
+
+
+class Column(Figures, kw_only=True):
+    name: str
+    release: int
+    host_count: int
+    differing: int  # servers that land otherwise than in the first column
+
+
+class Landing(Struct, gc=False):
+    name: str
+    flavor: str
+    hosts: dict[str, str | None]  # by variant; null if refused, and absent if its plan has no such server
+
+
+class Comparison(Struct, kw_only=True):
+    variants: list[Column]
+    best: list[str]  # fewest refusals, and then fewest hosts
+    is_trace: bool
+    differing: int  # servers that do not land on the same host in every variant
+    servers: list[Landing]  # the first of those, or all
+    notes: list[str]
+
+
+class Setting(Struct):
+    section: str
+    option: str
+    start: float
+    best: float
+
+
+class Parts(Struct):
+    """One run over the whole trace. The held-out part starts with the servers that the tuning part left."""
+
+    tuning: Figures
+    held_out: Figures
+    whole: Figures
+
+
+class Trial(Struct):
+    values: dict[str, float]  # by option
+    tuning: Figures  # as far as it got
+    abandoned: bool  # once it could not win
+
+
+class Search(Struct, kw_only=True):
+    goal: Goal
+    improved: bool  # on the tuning part
+    holds: bool  # the best is no worse than the start on the held-out part
+    start: Parts
+    best: Parts
+    settings: list[Setting]
+    nova_conf: str  # empty unless improved
+    trials: list[Trial]
+    notes: list[str]
+
+
+def as_nova_conf(settings: list[Setting]) -> str:
+    by_section = groupby(sorted(settings, key=lambda each: each.section), lambda each: each.section)
+    return "\n".join(
+        f"[{section}]\n" + "".join(f"{each.option} = {each.best}\n" for each in group) for section, group in by_section
+    )
