@@ -129,7 +129,8 @@ def _add_aggregate(aggregates: dict[str, Aggregate], entry: Aggregate, hosts: di
             if name not in hosts:
                 raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, hosts)}")
             members[name] = None
-    if wrong := {*entry.only_in_nova} - members.keys() or {*entry.only_in_placement} - (hosts.keys() - members.keys()):
+    wrong = [name for name in entry.only_in_nova if name not in members]
+    if wrong := wrong or [name for name in entry.only_in_placement if name in members or name not in hosts]:
         raise BadInput(f"only_in_nova takes members, and only_in_placement other hosts: not {min(wrong)!r}")
     aggregates[entry.name] = replace(entry, hosts=tuple(members))
 
