@@ -7,14 +7,15 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
-from functools import partial
-from itertools import islice
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from scheduler.errors import BadInput, closest
 
 SEPARATORS = ",;\t|"
+BLOCK = 2**13
 MAX_LINE = 2**20  # a longer line is cut, and then has a field that is too long or too many of them
 MAX_TITLE_LINES = 20
 LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
@@ -28,9 +29,11 @@ class Table:
     """`header` is in lower case, with underscores for spaces. `rows` includes the empty ones."""
 
     def __init__(self, file: IO[str], is_header: IsHeader, example: str) -> None:
-        lines = iter(partial(file.readline, MAX_LINE), "")
-        self.header, separator, self.header_line = _find_header(lines, is_header, example)
-        self.rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        # In blocks, since gzip runs Python code for every line that it is asked for.
+        blocks = iter(lambda: file.read(BLOCK) + file.readline(MAX_LINE), "")
+        lines = chain.from_iterable(StringIO(block, newline="") for block in blocks)
+        self.header, self.separator, self.header_line = _find_header(lines, is_header, example)
+        self.rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
 
     @property
     def line(self) -> int:
@@ -105,13 +108,11 @@ def number(text: str, what: str) -> float:
 def seconds(text: str, zone: tzinfo, what: str = "time", days: range = range(LAST_SPREADSHEET_DAY)) -> float:
     """From seconds or an ISO date. A number in `days` with a fraction is a spreadsheet's date, and is refused."""
     try:
-        if text.strip().replace(".", "", 1).isdecimal():
-            moment = float(text)
-            if moment % 1 and days.start <= moment < days.stop:
-                moment = math.nan
-        else:
+        if ":" in text or text.count("-") > 1:
             date = datetime.fromisoformat(text.strip())
             moment = date.replace(tzinfo=date.tzinfo or zone).timestamp()
+        elif (moment := float(text)) % 1 and days.start <= moment < days.stop:
+            moment = math.nan
     except ValueError:
         moment = math.nan
     if not 0 <= moment <= LAST_SECOND:

@@ -84,14 +84,14 @@ def test_a_window_leaves_earlier_servers_out(twin, write):
 
 def test_memory_and_samples_do_not_grow_with_the_trace(twin, write):
     peaks = []
-    for length in (10, 500, 2000):  # the first run imports
+    for length in (10, 800, 2400):  # the first run imports
         rows = "".join(f"{n},boot,n{n},{1 + 8 * (n % 9 == 0)},1\n{n},delete,n{n - 3}\n" for n in range(length))
         cloud, path = twin({}), write("t.csv", "time,event,server,vcpus,ram\n" + rows)
         tracemalloc.start()
         timeline = cloud.replay(path).timeline
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < peaks[1] + 30_000
+    assert peaks[2] < peaks[1] + 60_000
     assert 64 <= len(timeline) <= 129
     assert len({after.time - before.time for before, after in pairwise(timeline[:-1])}) == 1
 

@@ -24,7 +24,7 @@ def sizes(twin):
     "text",
     [
         SIZED + "0,a,8,2048,10\n5,b,8,2048,10\n10,c,8,2048,\n",
-        SIZED + "0.5,a,8,2048,10.25\n5,b,8.0,2048,10\n10.25,c,8,2048,NULL\n",
+        SIZED + "5E-01,a,8,2048,10.25\n5,b,8.0,2048,10\n10.25,c,8,2048,NULL\n",
         "\ufeffMarch\r\n\r\nTime;Server;VCPUs;Memory GB;Lifetime\r\n"
         '0;a;"8";2;10\r\n;;;;\r\n5;b;8;2;10\r\n10;c;8;2;inf\r\n',
         EVENTS + "0,boot,a,8,2048\n5,CREATE,b,8,2048\n10,boot,c,8,2048\n10,delete,a\n15,delete,b,,\n",
@@ -79,6 +79,7 @@ def test_a_server_that_comes_and_goes_in_one_second_is_freed_and_its_name_too(re
         (SIZED + "0,a,1,1,1\n-1,b,1,1,1\n", ":3: time is '-1'"),
         (SIZED + "46082,a,1,1,1\n46082.5,b,1,1,1\n", ":3: time is '46082.5'"),
         (SIZED + "1772352000000,a,1,1,1\n", ":2: time is"),
+        ("time;server;flavor;lifetime\n0;a;s;3.600\n", ":2: lifetime is '3.600', which may mean 3600"),
         (SIZED + "0,a,1,1,-1\n", ":2: lifetime is '-1'"),
         (SIZED + "0,a,1,1,nan\n", ":2: lifetime is 'nan'"),
         (SIZED + "0,a,0.5,1,1\n", ":2: vcpus is '0.5'"),

@@ -1,5 +1,6 @@
 """A trace's lines as tuples. A month has a million, so the usual line takes the shortest way."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC
 from functools import lru_cache
@@ -11,6 +12,7 @@ from scheduler.sources.traces.forms import FORMS, OWN, WHEN_AND_WHO
 from scheduler.sources.traces.shape import Shape
 
 CACHED_SHAPES = 20_000
+GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 LIKENESS = 0.8  # of a misspelt column to a known one; user_id is 0.75 like server_id
 SPREADSHEET_DAYS = range(40_179, 51_136)  # 2010 to 2039
 
@@ -59,7 +61,7 @@ class RowReader:
         description = itemgetter(*[at[meaning] for meaning in self._describing])
         shape_of, is_boot = lru_cache(CACHED_SHAPES)(self._shape), lru_cache(64)(self._is_boot)
         are_seconds = False
-        for row in rows:
+        for row in map(self._unambiguous, rows) if table.separator == ";" else rows:
             if (len(row) != width or not (name := row[server_at].strip())) and not (name := self._mend(row)):
                 continue
             try:
@@ -68,7 +70,7 @@ class RowReader:
                 time = -1.0
             if not 0 <= time <= LAST_SECOND:
                 time = self._time(row[time_at], "time")
-                are_seconds = not self._may_be_days and row[time_at].replace(".", "").isdecimal()
+                are_seconds = not self._may_be_days and ":" not in row[time_at]
             if event_at is not None and not is_boot(row[event_at]):
                 yield int(time), header_line + rows.line_num, name, None, None
                 continue
@@ -82,6 +84,13 @@ class RowReader:
             elif end_at is not None:
                 end = self._end(row[end_at], int(time))
             yield int(time), header_line + rows.line_num, name, shape_of(description(row)), end
+
+    def _unambiguous(self, row: list[str]) -> list[str]:
+        """Where spreadsheets separate with semicolons, a point may group thousands."""
+        for meaning, at in self._at.items():
+            if meaning != "server" and at < len(row) and GROUPED.fullmatch(text := row[at].strip()):
+                raise BadInput(f"{meaning} is {text!r}, which may mean {text.replace('.', '')}; write that, or {text}0")
+        return row
 
     def _mend(self, row: list[str]) -> str:
         """The server of a row that is out of the ordinary, or "" if the row is empty. A delete may stop short."""
