@@ -37,6 +37,7 @@ class Tuning(Planning):
         from scheduler.sources.overcommit.metrics import read_metrics
         from scheduler.sources.overcommit.rules import read_rules
         from scheduler.studies.overcommit.controller import Controller
+        from scheduler.studies.overcommit.load import Load
         from scheduler.studies.trial import chosen_hosts, trial_of
 
         policy, clock = Policy(**options), time.time() if now is None else parse_time(now)
@@ -45,7 +46,7 @@ class Tuning(Planning):
         firing = dict.fromkeys(chosen_hosts(self.cloud, _several(alert_on), (), ()), "") | heard.hosts
         trial = trial_of(self.scheduler)
         controller = Controller(trial, policy, read_rules(paths(rules), self.cloud, clock))
-        result = controller.run(measured, firing)
+        result = controller.run([Load(host, measured) for host in trial.cloud.hosts], firing)
         result.notes = [*measured.notes, *heard.notes, *controller.notes(result)]
         if apply:
             self._take(trial.cloud)

@@ -1,9 +1,11 @@
 """The memory that servers and hosts use now: the newest fresh sample of each."""
 
 import math
+from array import array
 from collections.abc import Iterable
 from datetime import UTC
 from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 from scheduler.errors import BadInput
@@ -23,18 +25,25 @@ class Metrics(NamedTuple):
     notes: list[str]
 
 
+def memory_readings(file: str | PathLike[str], cloud: Cloud) -> tuple[Path, list[tuple[str, "array[float]", float]]]:
+    """For each series of memory: its name, its times and values in turn, and the factor that gives MB."""
+    path, readings = read_readings(file, cloud.servers, UTC)
+    factors = {quantity: factor for quantity, (key, factor) in QUANTITIES.items() if key == "memory_mb"}
+    memory = [(name, pairs, factors[quantity]) for (name, quantity), pairs in readings.items() if quantity in factors]
+    if not memory:
+        raise BadInput("there are no samples of memory_mb or memory_bytes in it", str(path))
+    return path, memory
+
+
 def read_metrics(files: Iterable[str | PathLike[str]], cloud: Cloud, now: float, max_age: float) -> Metrics:
     """A fresh sample replaces the cloud file's `usage`. One without a time is current. Of two at once, the higher."""
     hosts = HostNames(cloud)
     newest: dict[tuple[bool, str], tuple[float, float]] = {}
     sampled: dict[tuple[bool, str], None] = {}
     strangers: dict[str, None] = {}
-    for path, readings in (read_readings(file, cloud.servers, UTC) for file in files):
-        memory = [(name, quantity) for name, quantity in readings if QUANTITIES[quantity][0] == "memory_mb"]
-        if not memory:
-            raise BadInput("there are no samples of memory_mb or memory_bytes in it", str(path))
+    for path, readings in (memory_readings(file, cloud) for file in files):
         known = 0
-        for name, quantity in memory:
+        for name, pairs, factor in readings:
             try:
                 server = cloud.servers.get(name)
             except BadInput as error:
@@ -43,15 +52,15 @@ def read_metrics(files: Iterable[str | PathLike[str]], cloud: Cloud, now: float,
                 strangers[name] = None
                 continue
             known += 1
-            subject, pairs = (server is None, key), readings[name, quantity]
+            subject = server is None, key
             sampled[subject] = None
             for time, value in zip(pairs[::2], pairs[1::2], strict=True):
-                sample = now if math.isnan(time) else time, value * QUANTITIES[quantity][1]
+                sample = now if math.isnan(time) else time, value * factor
                 if now - max_age <= sample[0] <= now:
                     newest[subject] = max(sample, newest.get(subject, sample))
         if not known:
             raise BadInput(
-                f"none of its names, such as {memory[0][0]!r}, is a server or a host of the cloud", str(path)
+                f"none of its names, such as {readings[0][0]!r}, is a server or a host of the cloud", str(path)
             )
 
     metrics = Metrics({}, {}, [])

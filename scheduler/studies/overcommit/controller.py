@@ -1,13 +1,12 @@
 """One pass of the controller: propose, filter, set the ratios, and move servers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from scheduler.engine.moving import Mover
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.host_ranges import listed
 from scheduler.model.names import MEMORY_MB
 from scheduler.model.ratios import set_ram_ratio
-from scheduler.sources.overcommit.metrics import Metrics
 from scheduler.sources.overcommit.rules import Rule
 from scheduler.studies.overcommit.filters import Chain, Proposal
 from scheduler.studies.overcommit.load import Load
@@ -26,9 +25,9 @@ class Controller:
         self._scheduler, self._policy, self._rules = scheduler, policy, rules
         self._chain, self._mover = Chain(policy), Mover(scheduler)
 
-    def run(self, metrics: Metrics, alerts: Mapping[str, str]) -> Overcommit:
+    def run(self, loads: Sequence[Load], alerts: Mapping[str, str]) -> Overcommit:
+        """`loads` has every host, in order."""
         cloud = self._scheduler.cloud
-        loads = [Load(host, metrics) for host in cloud.hosts]
         decided = [(load, self._decide(load, alerts.get(load.host.name))) for load in loads]
         for load, decision in decided:
             decision.inherited = not load.host.record.ram_allocation_ratio
