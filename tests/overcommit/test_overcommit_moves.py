@@ -50,6 +50,11 @@ def test_no_server_lands_on_a_host_with_an_alert(tuned):
     assert routes(tuned(a=HOT, b=[1]).overcommit(alert_on="b")) == [("a1", None)]
 
 
+def test_a_host_that_was_just_relieved_takes_no_server(tuned):
+    twin = tuned(a=[1.5, (75_000, 48_000), (75_000, 48_000)], b=HOT, c=[1, (20_000, 40_000)])
+    assert routes(twin.overcommit()) == [("a1", "c"), ("b1", None)]
+
+
 def test_another_server_goes_if_a_filter_holds_the_first(tuned):
     group, member = {"server_groups": [{"name": "g", "policy": "anti-affinity"}]}, {"group": "g"}
     twin = tuned(group, a=[1.5, (30_000, 19_000, member), *HOT[2:]], b=[1, (1000, 1, member)])

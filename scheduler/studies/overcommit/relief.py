@@ -1,7 +1,7 @@
 """Moving servers off hot hosts until each is within its ratio."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Relief:
         limits[[host.index for host in closed]] = -math.inf
         self._sure_room = limits - [load.most for load in loads]
         self._known_room = limits - [load.least for load in loads]
+        self._free = np.array([host.free[MEMORY_MB] for host in cloud.hosts])
         self._refused: dict[Request, float] = {}  # the least use with which it was; destinations only fill up
         self._reasons: dict[Request, str] = {}
 
@@ -45,15 +46,16 @@ class Relief:
         holders = [server for server in host.servers.values() if _size(server)]
         untried, target = holders.copy(), load.limit(self._policy.target)
         while untried and host.free[MEMORY_MB] < 0:
-            server = _most_useful(untried, load, -host.free[MEMORY_MB], load.most - target)
-            untried.remove(server)
-            if move := self._try(server, load):
-                moves.append(move)
-                holders.remove(server)
+            for server in sorted(untried, key=_usefulness(load, -host.free[MEMORY_MB], load.most - target)):
+                untried.remove(server)
+                if move := self._try(server, load):
+                    moves.append(move)
+                    holders.remove(server)
+                    break
         # Only as many are stuck as would have had to go.
         excess, heat = -host.free[MEMORY_MB], load.most - target
         while holders and excess > 0:
-            server = _most_useful(holders, load, excess, heat)
+            server = min(holders, key=_usefulness(load, excess, heat))
             holders.remove(server)
             excess, heat = excess - _size(server), heat - load.of(server)[1]
             moves.append(move_of(server, None, reason=self._why_stuck(server)))
@@ -63,9 +65,12 @@ class Relief:
         least, most = load.of(server)
         if least >= self._refused.get(server.request, math.inf):
             return None
+        has_room = self._free >= _size(server)  # Placement rules out the others, so they need not be closed
+        unsure, hot = has_room & (self._sure_room < most), has_room & (self._known_room < least)
         # A host that may become hot, for lack of metrics, is the last resort.
-        unsure, hot = self._sure_room < most, self._known_room < least
         for closed in (unsure,) if np.array_equal(unsure, hot) else (unsure, hot):
+            if np.array_equal(closed, has_room):
+                continue
             self._mover.leave([self._cloud.hosts[index] for index in closed.nonzero()[0].tolist()])
             try:
                 moved, tied = destination(self._mover, server, explain=False)
@@ -74,6 +79,8 @@ class Relief:
             swap(self._cloud, server, moved)
             index = self._cloud.host(moved.host).index
             load.hand_over(server, self._loads[index])
+            self._free[index] -= _size(moved)
+            self._free[load.host.index] += _size(server)
             self._sure_room[index] -= most
             self._known_room[index] -= least
             return move_of(server, moved.host, tied)
@@ -91,19 +98,19 @@ class Relief:
         return self._reasons[server.request]
 
 
-def _most_useful(servers: list[Server], load: Load, excess: int, heat: float) -> Server:
+def _usefulness(load: Load, excess: int, heat: float) -> Callable[[Server], tuple[float, ...]]:
     """Large ones make for few moves. But moving an idle one cools nothing, so it must take its share of the heat."""
 
-    def rank(server: Server) -> tuple[bool, int, float, int, float]:
+    def rank(server: Server) -> tuple[float, ...]:
         size, used = _size(server), load.of(server)[1]
         freed = min(size, excess)
         return used * excess <= heat * freed, -freed, -min(used, heat), size, used
 
-    return min(servers, key=rank)
+    return rank
 
 
 def _size(server: Server) -> int:
-    return next((amount for name, amount in server.footprint.demand if name == MEMORY_MB), 0)
+    return dict(server.footprint.demand).get(MEMORY_MB, 0)
 
 
 def destination(mover: Mover, server: Server, explain: bool) -> tuple[Server, int]:
