@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar
+from scheduler.cli.replay import add_trace_options
 from scheduler.errors import BadInput
 
 if TYPE_CHECKING:
@@ -59,10 +60,7 @@ def register(commands: "arguments.Commands") -> None:
     where = parser.add_argument_group("where the runs take place").add_mutually_exclusive_group()
     where.add_argument("-j", "--jobs", type=int, metavar="N", help="processes on this machine (default: one a core)")
     where.add_argument("--dask", metavar="ADDRESS", help="the scheduler of a Dask cluster, such as tcp://HOST:8786")
-    group = parser.add_argument_group("reading a trace")
-    group.add_argument("--sort", action="store_true", help="its rows are not in order of time")
-    group.add_argument("--empty", action="store_true", help="start without the cloud file's servers")
-    group.add_argument("--gpu-class", metavar="CLASS", help="the resource class of its GPUs, or none")
+    add_trace_options(parser)
     arguments.add_plan_options(parser)
     arguments.add_request(parser)
 

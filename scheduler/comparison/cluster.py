@@ -26,9 +26,9 @@ def cluster(
     """Yields what starts `function(shared, job)` for a job. `shared` is sent once."""
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # a large cloud
-        _check_workers(client, address)
         executor = client.get_executor(pure=False)
         try:
+            _check_members(client, address)
             # As bytes, because Dask looks into containers and rebuilds them.
             held = client.scatter(pickle.dumps(shared), hash=False)
             yield lambda job: executor.submit(_call, function, held, pickle.dumps(job))
@@ -52,16 +52,21 @@ def _connect(address: str) -> Any:
         raise BadInput(f"not an address such as tcp://HOST:8786: {error}", f"--dask {address}") from None
 
 
-def _check_workers(client: Any, address: str) -> None:
+def _check_members(client: Any, address: str) -> None:
     ours = version("dryfit")
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:
         raise CannotTell(f"the cluster had no worker after {WORKER_SECONDS} s", address) from None
-    for worker, theirs in client.run(version, "dryfit", on_error="return").items():
+    versions = client.run(version, "dryfit", on_error="return")
+    try:
+        versions[address] = client.run_on_scheduler(version, "dryfit")  # it unpickles each run too
+    except ImportError:
+        versions[address] = None
+    for member, theirs in versions.items():
         if theirs != ours:
             has = f"dryfit {theirs}" if isinstance(theirs, str) else "no dryfit"
-            raise CannotTell(f"the worker {worker} has {has}; install dryfit {ours} on the whole cluster", address)
+            raise CannotTell(f"{member} has {has}; install dryfit {ours} on the whole cluster", "--dask")
 
 
 def _call(function: Callable[[Any, Any], Any], shared: bytes, job: bytes) -> Any:

@@ -77,7 +77,7 @@ def show_search(page: Page, result: Search) -> None:
     page.table(["PART", "BOOTS", "SETTINGS", "REFUSED", "PEAK HOSTS", "MEAN HOSTS"], rows)
     if result.improved:
         page.heading("For the end of nova.conf:" if result.holds else "Its lines, which we do not recommend:")
-        for line in ["", *result.nova_conf.splitlines()]:
+        for line in result.nova_conf.splitlines():
             page.say(line)
     for note in result.notes:
         page.heading(note, "dim")

@@ -1,0 +1,109 @@
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from scheduler import BadInput, CannotTell, Variant, compare, search
+from scheduler.comparison.variants import Base
+
+PACK = Variant("pack", options={"ram_weight_multiplier": -1, "cpu_weight_multiplier": -1})
+PLUGIN = """
+import os, sys, time
+from oslo_config import cfg
+from scheduler.plugin import HostWeigher
+
+class Weigher(HostWeigher):
+    multiplier_key = "ram_weight_multiplier"
+    options = {{"acme": [cfg.StrOpt("token", secret=True), cfg.StrOpt("label")]}}
+
+    def weigh(self, host):
+        if sys.argv[0] == "-c":  # in a worker
+            {}
+        return 0
+"""
+
+
+@pytest.fixture
+def plugin(write, tmp_path, monkeypatch):
+    def plugin(name, body):
+        write(f"{name}.py", PLUGIN.format(body))
+        monkeypatch.syspath_prepend(tmp_path)
+        return Variant(name, options={"weight_classes": f"{name}.Weigher"})
+
+    return plugin
+
+
+def test_the_number_of_processes_changes_nothing(trace, cloud, conf):
+    assert search(trace, cloud, conf, trials=10, jobs=2) == search(trace, cloud, conf, trials=10, jobs=1)
+
+
+def test_a_script_needs_no_guard_and_may_read_a_pipe(write, trace, cloud):
+    call = f"compare('/dev/stdin', [Variant('zed', release='zed')], {str(cloud)!r}, jobs=2)"
+    script = write("script.py", f"from scheduler import *\nprint('once')\nprint({call}.variants[1].release)")
+    result = subprocess.run([sys.executable, script], input=trace.read_text(), capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("once\n26\n", "")
+
+
+def test_a_dead_worker_is_reported(plugin, trace, cloud):
+    with pytest.raises(CannotTell, match="variant 'dies': a worker process was killed by signal 9"):
+        compare(trace, [plugin("dies", "os.kill(os.getpid(), 9)")], cloud, jobs=2)
+
+
+def test_an_interrupt_is_quiet_and_leaves_no_worker(plugin, trace, cloud, tmp_path):
+    plugin("hangs", "print(os.getpid(), flush=True); time.sleep(60)")
+    words = "compare", trace, "--cloud", cloud, "-j", "2", "--variant", "weight_classes=hangs.Weigher"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-m", "scheduler.cli", *words], cwd=tmp_path, **pipes) as parent:
+        worker = int(parent.stderr.readline())
+        parent.send_signal(signal.SIGINT)
+        assert (parent.communicate(timeout=30), parent.returncode) == ((b"", b""), 130)
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)
+
+
+def test_only_options_that_are_read_leave_this_machine(plugin, cloud, conf, write):
+    variant = plugin("reads", "pass")
+    own = write("own.conf", "[acme]\nlabel = costs $$5\n")
+    setup, _ = Base(cloud, [conf, own], None, 0, for_elsewhere=True).set_up(variant)
+    sent = pickle.dumps(setup)
+    assert b"hunter2" not in sent
+    assert b"nova.conf" not in sent
+    config = pickle.loads(sent).scheduler().config
+    assert (config.get("DEFAULT", "cpu_allocation_ratio"), config.get("acme", "label")) == (1, "costs $5")
+    with pytest.raises(BadInput, match="secrets are not sent"):
+        Base(cloud, write("secret.conf", "[acme]\ntoken = t\n"), None, 0, for_elsewhere=True).set_up(variant)
+
+
+def test_a_cluster_gives_the_same_answers_without_our_files(trace, cloud, conf, etc, write, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    write("plan.yaml", (etc / "requests.yaml").read_text())
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        monkeypatch.chdir(tmp_path)  # the worker stays where it was, and cannot follow these paths
+        there = {"dask": cluster.scheduler_address}
+        files = cloud.name, conf.name
+        assert search(trace.name, *files, trials=1, **there) == search(trace, cloud, conf, trials=1, jobs=1)
+        for work, where in (trace.name, files), ("plan.yaml", [etc / "cloud.yaml"]):
+            assert compare(work, [PACK], *where, **there) == compare(work, [PACK], *where, jobs=1)
+        with pytest.raises(BadInput, match=r"^bad\.csv:2"):
+            compare(write("bad.csv", "time,server,flavor\n0,a,none\n").name, [PACK], cloud, **there)
+
+
+def test_a_cluster_that_does_not_answer(trace, cloud, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("scheduler.comparison.cluster.CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(BadInput, match="no Dask scheduler answered"):
+            compare(trace, [PACK], cloud, dask=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_a_missing_extra_is_named(trace, cloud, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "scheduler.comparison.cluster", raising=False)
+    with pytest.raises(BadInput, match=r"pip install '\.\[dask\]'"):
+        compare(trace, [PACK], cloud, dask="tcp://127.0.0.1:0")
