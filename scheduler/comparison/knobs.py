@@ -62,6 +62,8 @@ def find_knobs(
         elif option in keys:
             start, cause = config.get(*option), "that of an aggregate"
             deaf = [host.name for host in hosts if not math.isnan(host.profile.lowest(keys[option], float, math.nan))]
+        elif name.endswith("multiplier") and len(weighers) < len(scheduler.plugins.weighers):
+            start, cause, deaf = config.get(*option) or 0, "", []  # a weigher written for Nova may read it
         else:
             raise BadInput(f"{name} is neither an allocation ratio nor the multiplier of an enabled weigher", "--vary")
         if len(deaf) == len(hosts) and option in asked:
@@ -71,7 +73,7 @@ def find_knobs(
         if len(deaf) < len(hosts):
             knobs.append(Knob(option, float(start), _levels(name, values, config.registered[option])))
     if not knobs:
-        raise BadInput("nova.conf has nothing to tune: the usual weighers are off, or aggregates set their multipliers")
+        raise BadInput("the usual weighers are off, or aggregates set their multipliers; name others with --vary")
     return knobs, notes
 
 

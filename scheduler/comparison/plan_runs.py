@@ -13,6 +13,7 @@ from scheduler.sources.plan_file import open_plan
 from scheduler.sources.request_list import Entry
 from scheduler.studies.compare.results import Figures
 
+SMALL_COUNT = 1000
 ALL_OR_NONE = "A stack with a refused server would be rolled back. The figures count all that would have fitted."
 
 
@@ -43,6 +44,9 @@ class _Decided(Workload):
 class RequestRun(_Decided):
     entry: Entry
 
+    def is_small(self) -> bool:
+        return self.entry.count <= SMALL_COUNT
+
     def decide(self, scheduler: Scheduler, seed: int) -> list[Decision]:
         return scheduler.boot(self.entry.request(scheduler.cloud, None, DEFAULT_PROJECT), self.entry.names())
 
@@ -55,6 +59,9 @@ class PlanRun(_Decided):
     def decide(self, scheduler: Scheduler, seed: int) -> list[Decision]:
         with self.file.here() as path:
             return PlanFile(path, self.options, scheduler.config, seed).rehearse(scheduler)
+
+    def is_small(self) -> bool:
+        return self.file.is_small()
 
     def packed(self) -> "PlanRun | None":
         """A template may name any file of this machine, and its parameters may be passwords."""

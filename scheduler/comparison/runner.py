@@ -48,7 +48,7 @@ def open_runner(workload: Workload, jobs: int | None, dask: str | None, progress
             from scheduler.comparison.cluster import cluster
 
             submit = stack.enter_context(cluster(dask, perform, workload))
-        elif (count := jobs or cores()) > 1:
+        elif (count := jobs or (1 if workload.is_small() else cores())) > 1:
             submit = partial(stack.enter_context(Processes(count)).submit, partial(perform, workload))
         else:
             yield Runner(lambda job: partial(perform, workload, job), progress)

@@ -17,6 +17,7 @@ from scheduler.errors import BadInput, DryfitError
 from scheduler.studies.compare.results import Figures, Parts
 
 REFUSED = -1
+SMALL_BYTES = 8192
 
 
 class Job(NamedTuple):
@@ -45,6 +46,10 @@ class Workload(ABC):
     @abstractmethod
     def run(self, job: Job) -> Outcome: ...
 
+    @abstractmethod
+    def is_small(self) -> bool:
+        """It would be done before a worker had started."""
+
     def packed(self) -> "Workload | None":
         """One that needs no file of this machine, if that can be."""
         return self
@@ -66,6 +71,9 @@ class Input:
         # A worker has other descriptors, so /dev/stdin is not ours to it even if it is a regular file.
         is_plain = os.path.isfile(path) and not os.path.abspath(path).startswith(("/dev/", "/proc/"))  # noqa: PTH100, PTH113
         return cls(path) if is_plain else cls(path).packed()
+
+    def is_small(self) -> bool:
+        return (self.path.stat().st_size if self.content is None else len(self.content)) <= SMALL_BYTES
 
     def packed(self) -> "Input":
         try:

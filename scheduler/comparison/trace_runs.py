@@ -35,6 +35,9 @@ class TraceRun(Workload):
     empty: bool = False
     gpu_class: str | None = None
 
+    def is_small(self) -> bool:
+        return self.file.is_small()
+
     def packed(self) -> "TraceRun":
         return replace(self, file=self.file.packed())
 
