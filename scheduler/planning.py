@@ -9,12 +9,13 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.request import DEFAULT_PROJECT, Request
-from scheduler.plans import File, PlanFile, PlanOptions
+from scheduler.plans import File, PlanFile, PlanOptions, Progress
 from scheduler.sources.request_list import RequestOptions, entry_of
 
 if TYPE_CHECKING:
     from scheduler.studies.capacity.results import Capacity
     from scheduler.studies.drain.results import Drain
+    from scheduler.studies.rebalance.results import Rebalance
     from scheduler.studies.size.results import Size
 
 Names = str | Iterable[str]
@@ -94,6 +95,28 @@ class Planning:
 
         among = chosen_hosts(self.cloud, _several(hosts), _several(aggregates), _several(zones))
         return lose_each(self.scheduler, by, among, project)
+
+    def rebalance(
+        self,
+        goal: str = "empty-hosts",
+        *,
+        max_moves: int | None = None,
+        flavor: str | None = None,
+        project: str | None = None,
+        cpu_threshold: float | None = None,
+        memory_threshold: float | None = None,
+        apply: bool = False,
+        progress: Progress | None = None,
+    ) -> "Rebalance":
+        """Few moves toward a goal: empty-hosts, stranded or hot. With `apply` the twin makes them."""
+        from scheduler.studies.rebalance.run import rebalance
+
+        result, moved = rebalance(
+            self.scheduler, goal, max_moves, flavor, project, cpu_threshold, memory_threshold, progress
+        )
+        if apply:
+            self._take(moved)
+        return result
 
     def size(
         self,

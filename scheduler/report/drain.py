@@ -42,8 +42,12 @@ def _moves(page: Page, result: Drain) -> None:
     else:
         share = f"{len(result.moves) - len(moved):,} of {counted(len(result.moves), 'server')}"
         page.heading(f"{hosts} cannot be emptied: {share} stuck.", "bold red")
-    if moved:
-        rows = [(move.server, move.flavor, move.source, move.to, _note(move)) for move in moved]
+    show_moves(page, moved)
+
+
+def show_moves(page: Page, moves: list[Move]) -> None:
+    if moves:
+        rows = [(move.server, move.flavor, move.source, move.to, _note(move)) for move in moves]
         page.table(["SERVER", "FLAVOR", "FROM", "TO", "NOTE"], rows, MAX_LISTED)
 
 

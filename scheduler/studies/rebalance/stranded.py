@@ -1,0 +1,132 @@
+"""Gathering scattered room, so that more servers of one large flavor fit."""
+
+import contextlib
+import heapq
+
+import numpy as np
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, CannotTell, Refusal
+from scheduler.model.fork import emptied
+from scheduler.model.journal import Indices
+from scheduler.model.names import MEMORY_MB, VCPU
+from scheduler.model.request import Request
+from scheduler.studies.reach import Reach
+from scheduler.studies.rebalance.draft import Draft
+from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless, fewest_to_cover, tightest
+from scheduler.studies.utilisation.options import DEFAULT_PRICES
+from scheduler.studies.utilisation.supply import Table
+
+LAST_RESORT = 1e6  # above any score of a fit
+
+
+def largest_flavor(scheduler: Scheduler, project: str) -> Request:
+    """Of those that an empty host could take, by CPUs and memory together at the prices of `report`."""
+    cloud, doubt = scheduler.cloud, None
+    flavors = list(cloud.flavors) or list({id(s.request.flavor): s.request.flavor for s in cloud.servers}.values())
+    flavors.sort(
+        key=lambda each: (-each.vcpus * DEFAULT_PRICES[VCPU] - each.ram * DEFAULT_PRICES[MEMORY_MB], -each.disk)
+    )
+    reach = Reach(emptied(cloud), scheduler.config, scheduler.plugins)
+    for flavor in flavors:
+        request = Request(cloud.needs, flavor, project=project)
+        try:
+            with contextlib.suppress(Refusal):
+                if reach.hosts(request).any():
+                    return request
+        except CannotTell as error:
+            doubt = doubt or error
+    raise doubt or BadInput(f"no flavor fits even an empty host for project {project!r}, so none can be made room for")
+
+
+class Gatherer:
+    """Each place for the flavor is taken out of the draft's room, so that no later move spoils it."""
+
+    def __init__(self, draft: Draft, request: Request) -> None:
+        self._draft, self._request = draft, request
+        self._size = draft.amounts(request.running.demand)
+        self._asked = self._size > 0
+        self._shifter = Shifter(draft, self._preference)
+        self._hosts = draft.mover.allowed(request).tolist() if self._asked.any() else []
+        self._places = np.zeros(len(draft.cloud.hosts), int)
+        self._may_gain = np.zeros(len(draft.cloud.hosts), bool)
+        for host in self._hosts:
+            self._hold(host, self._count(host))
+
+    def run(self, report: Report) -> None:
+        draft = self._draft
+        for squeeze in (False, True):
+            self._gather(squeeze, report)
+        sources = {draft.home[step.server] for step in draft.steps}
+        drop_needless(draft, lambda: all(self._count(host) >= self._places[host] for host in sources))
+
+    def _gather(self, squeeze: bool, report: Report) -> None:
+        """Always the place that costs the fewest moves next."""
+        draft = self._draft
+        queue = [entry for host in self._hosts if (entry := self._entry(host))]
+        heapq.heapify(queue)
+        self._may_gain[[host for *_, host in queue]] = True
+        while queue and len(draft.steps) < draft.budget:
+            report(len(self._hosts) - len(queue), len(self._hosts))
+            expected, gap, host = heapq.heappop(queue)
+            entry, kept = self._entry(host), len(draft.steps)
+            if entry and entry[0] <= expected:
+                if not self._free_a_place(host, squeeze):
+                    entry = None
+                elif (cost := len(draft.steps) - kept) > expected and queue and cost > queue[0][0]:
+                    draft.undo(kept)
+                    entry = cost, gap, host
+                else:
+                    entry = self._entry(host) if self._keep_if_gained(host, kept) else None
+            if entry:
+                heapq.heappush(queue, entry)
+            else:
+                self._may_gain[host] = False
+
+    def _entry(self, host: int) -> tuple[int, float, int] | None:
+        draft, short = self._draft, self._short(host)
+        servers = [server for server in draft.residents[host] if draft.may_move[server]]
+        fewest = fewest_to_cover(short, draft.need[servers])
+        return (fewest, float(short @ draft.scale), host) if fewest else None
+
+    def _short(self, host: int) -> Table:
+        short: Table = (self._size - self._draft.room[:, host]).clip(0) * self._asked
+        return short
+
+    def _free_a_place(self, host: int, squeeze: bool) -> bool:
+        draft, kept = self._draft, len(self._draft.steps)
+        if not self._shifter.clear(host, self._short(host), draft.need, squeeze):
+            return False
+        # Enough in sum may still be too little on one NUMA node, or for a filter.
+        draft.is_open[host] = False
+        servers = iter(sorted(draft.residents[host], key=lambda server: -draft.need[server] @ draft.scale))
+        while not (is_free := self._count(host) > self._places[host]):
+            if not any(self._shifter.send(server, squeeze=False) for server in servers):
+                draft.undo(kept)
+                break
+        draft.is_open[host] = True
+        return bool(is_free)
+
+    def _keep_if_gained(self, host: int, kept: int) -> bool:
+        draft = self._draft
+        touched = {host, *(each for step in draft.steps[kept:] for each in (step.to, draft.home[step.server]))}
+        counts = {each: self._count(each) for each in touched}
+        if sum(counts.values()) <= self._places[list(counts)].sum():
+            draft.undo(kept)
+            return False
+        for each, count in counts.items():
+            self._hold(each, count)
+        return True
+
+    def _count(self, host: int) -> int:
+        draft = self._draft
+        most = self._places[host] + (draft.room[self._asked, host] // self._size[self._asked]).min()
+        return draft.mover.room_for(self._request, draft.cloud.hosts[host], max(int(most), 0))
+
+    def _hold(self, host: int, places: int) -> None:
+        self._draft.room[:, host] -= (places - self._places[host]) * self._size
+        self._places[host] = places
+
+    def _preference(self, server: int, hosts: Indices, room: Table) -> Table:
+        scores: Table = tightest(server, hosts, room) + LAST_RESORT * self._may_gain.take(hosts)
+        return scores
