@@ -10,7 +10,7 @@ from scheduler.studies.rebalance.repacking import Repacker
 from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless
 from scheduler.studies.utilisation.supply import Table
 
-MAX_REPACKED = 1_000  # servers
+SMALL_SERVERS, SMALL_HOSTS = 1_000, 100
 SPARE_HOST_TRIES = 3  # failures in a row, for each size of empty host
 DONORS_TRIED = 8
 UNTOUCHED = 1e6  # above the score of any host that stays in use anyway
@@ -27,13 +27,14 @@ def free_hosts(draft: Draft, report: Report) -> None:
     # Small hosts first frees the most. Few servers first costs the fewest moves.
     smallest_first, cheapest_first = np.lexsort((loads, counts, sizes)), np.lexsort((loads, sizes, counts))
     _Sweep(draft, smallest_first).run([True], report)
-    if len(draft.servers) <= MAX_REPACKED or draft.budget < len(draft.servers):
+    is_small = len(draft.servers) <= SMALL_SERVERS and len(counts) <= SMALL_HOSTS
+    if is_small or draft.budget < len(draft.servers):
         steps, first = draft.steps.copy(), (count_empty(draft), -len(draft.steps))
         draft.undo()
         _Sweep(draft, cheapest_first).run([False, True], report)
         if (count_empty(draft), -len(draft.steps)) < first:
             draft.restore(steps)
-    if len(draft.servers) <= MAX_REPACKED:
+    if is_small:
         Repacker(draft, smallest_first).improve()
     empty = count_empty(draft)
     drop_needless(draft, lambda: count_empty(draft) >= empty, [h.index for h in draft.cloud.hosts if not h.servers])

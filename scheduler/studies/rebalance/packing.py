@@ -11,6 +11,7 @@ from scheduler.studies.utilisation.supply import Table
 
 ROUNDING = 1e-13
 COST_OF_A_MOVE = 1e-3
+COST_OF_WAITING = 0.02  # for a move that needs another first, and again whenever it is found in a deadlock
 WEIGHT_GAINED = 0.3  # by an excess that no step lessens
 WEIGHT_KEPT = 0.995
 
@@ -19,6 +20,7 @@ class Problem(NamedTuple):
     need: Table  # servers by resources
     capacity: Table  # hosts by resources
     allowed: Mask  # servers by hosts
+    must_wait: Mask  # likewise: there is no room before another server has left
     home: Indices
 
 
@@ -42,12 +44,21 @@ class Packing:
         self._weights = np.ones(problem.capacity.shape)
         self._over = -problem.capacity - ROUNDING
         np.add.at(self._over, problem.home, problem.need)
+        must_wait = np.pad(problem.must_wait > is_freed[problem.home, None], ((0, len(kept)), (0, 0)))
+        self._tolls = (COST_OF_A_MOVE + COST_OF_WAITING * must_wait) * self._is_real[:, None]
+        self._tolls[np.arange(len(self._home)), self._home] = 0
         self.is_hopeless = not self._allowed.any(1).all()
         leaving = is_freed[problem.home].nonzero()[0]
         self._homeless: list[int] = leaving[problem.need[leaving].sum(1).argsort(kind="stable")].tolist()
 
     def moves(self) -> list[tuple[int, int]]:
         return [(server, self._host.item(server)) for server in (self._host != self._home).nonzero()[0].tolist()]
+
+    def discourage(self, deadlocked: list[tuple[int, int]]) -> None:
+        for server, host in deadlocked:
+            self._tolls[server, host] += COST_OF_WAITING
+        server, _ = self._random.choice(deadlocked)
+        self._put(server, self._home[server])
 
     def forbid(self, server: int, host: int) -> None:
         self._allowed[server, host] = False
@@ -90,7 +101,9 @@ class Packing:
         is_possible = self._allowed[own][:, where] & (self._allowed[:, host] & (where != host) & is_awake)
         is_possible &= (more_moves <= self._most_moves - np.count_nonzero(is_away)) & is_awake[own, None]
         is_possible &= (here != costs[host]) | (more_moves < 0)  # like for like gets nowhere
-        scores = np.where(is_possible, change + COST_OF_A_MOVE * more_moves, np.inf)
+        paid = self._tolls[np.arange(len(where)), where]
+        change += self._tolls[own][:, where] + (self._tolls[:, host] - paid) - paid[own, None]
+        scores = np.where(is_possible, change, np.inf)
         row, other = divmod(int(scores.argmin()), len(where))
         if scores[row, other] >= 0:
             self._weights = 1 + (self._weights - 1) * WEIGHT_KEPT + WEIGHT_GAINED * (self._over > 0)

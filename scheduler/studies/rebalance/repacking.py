@@ -91,18 +91,21 @@ class Repacker:
         among_kept = [move for move in moves if not packing.is_freed[draft.home[move[0]]]]
         arriving = [move for move in moves if packing.is_freed[draft.home[move[0]]]]
         for _ in range(ORDERS_TRIED):
-            self._effort -= len(moves) // 2 + 1
-            stuck = draft.enact(draft.enact(among_kept) + arriving)
-            if not stuck:
-                self._best, self._is_empty = draft.steps.copy(), self._empty_now()
-            draft.undo()
-            if not stuck:
-                return True
-            if len(among_kept) < 2:
+            self._effort -= len(among_kept) // 2
+            if not (deadlocked := draft.enact(among_kept)):
                 break
+            draft.undo()
             self._random.shuffle(among_kept)
-        packing.forbid(*self._random.choice([move for move in stuck if move in among_kept] or stuck))
-        return False
+        else:
+            packing.discourage(deadlocked)
+            return False
+        self._effort -= len(arriving) // 2
+        if not (refused := draft.enact(arriving)):
+            self._best, self._is_empty = draft.steps.copy(), self._empty_now()
+        draft.undo()
+        for server, host in refused:
+            packing.forbid(server, host)
+        return not refused
 
     def _empty_now(self) -> Mask:
         return np.array([not host.servers for host in self._draft.cloud.hosts], bool)
@@ -128,4 +131,5 @@ def _problem(draft: Draft) -> Problem:
     allowed[np.arange(len(home)), home] = True
     capacity = rooms.clip(0)
     np.add.at(capacity, home, needs)
-    return Problem(needs, capacity, allowed, home)
+    must_wait = np.array([(needs > room).any(1) for room in rooms.clip(0)], bool).reshape(hosts, len(home)).T
+    return Problem(needs, capacity, allowed, must_wait, home)

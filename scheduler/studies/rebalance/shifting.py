@@ -12,7 +12,7 @@ Preference = Callable[[int, Indices, Table], Table]  # of a server, hosts and th
 Report = Callable[[int, int], None]  # how much is done, and of how much
 
 HOSTS_TO_SQUEEZE = 5
-SPARE_QUESTIONS = 10_000  # to spend on squeezing, besides one for every two servers
+SPARE_QUESTIONS = 10_000  # to spend on squeezing, besides one for every four servers
 TIDYING_ROUNDS = 3
 
 
@@ -26,7 +26,7 @@ class Shifter:
 
     def __init__(self, draft: Draft, preference: Preference = tightest) -> None:
         self._draft, self._preference = draft, preference
-        self._patience = SPARE_QUESTIONS + len(draft.servers) // 2
+        self._patience = SPARE_QUESTIONS + len(draft.servers) // 4
         self._wide_looks = len(draft.cloud.hosts) // 4
 
     def send(self, server: int, squeeze: bool) -> bool:

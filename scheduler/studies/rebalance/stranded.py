@@ -73,7 +73,7 @@ class Gatherer:
             if entry and entry[0] <= expected:
                 if not self._free_a_place(host, squeeze):
                     entry = None
-                elif (cost := len(draft.steps) - kept) > expected and queue and cost > queue[0][0]:
+                elif queue and (cost := len(draft.steps) - kept) > max(expected, queue[0][0]):
                     draft.undo(kept)
                     entry = cost, gap, host
                 else:
@@ -97,6 +97,8 @@ class Gatherer:
         draft, kept = self._draft, len(self._draft.steps)
         if not self._shifter.clear(host, self._short(host), draft.need, squeeze):
             return False
+        if self._count(host) > self._places[host]:
+            return True
         # Enough in sum may still be too little on one NUMA node, or for a filter.
         draft.is_open[host] = False
         servers = iter(sorted(draft.residents[host], key=lambda server: -draft.need[server] @ draft.scale))

@@ -1,0 +1,182 @@
+import pytest
+
+from scheduler import BadInput, CannotTell, Twin
+
+HOST = {"memory_mb": 10 * 1024, "reserved_host_memory_mb": 0, "disk_gb": 1000}
+NUMA = "[filter_scheduler]\nenabled_filters = ComputeFilter,NUMATopologyFilter\n"
+
+
+@pytest.fixture
+def holding(twin):
+    """Hosts of 10 GB, each with servers of the sizes listed. A pair is a size and more keys. `h1-0` is h1's first."""
+
+    def holding(*contents, hosts=(), sizes=range(1, 11), flavors=(), **more):
+        servers = []
+        for host, content in enumerate(contents, 1):
+            for n, each in enumerate(content):
+                size, keys = each if isinstance(each, tuple) else (each, {})
+                servers.append({"name": f"h{host}-{n}", "host": f"h{host}", "flavor": f"g{size}", **keys})
+        sized = [{"name": f"g{size}", "vcpus": 1, "ram": size * 1024, "disk": 1} for size in sizes]
+        changed = [HOST | dict(hosts).get(n, {}) for n in range(1, len(contents) + 1)]
+        return twin(*changed, flavors=[*sized, *flavors], servers=servers, **more)
+
+    return holding
+
+
+@pytest.fixture
+def example(dryfit, etc):
+    return lambda *arguments: dryfit("rebalance", *arguments, "--cloud", etc / "scattered.yaml")
+
+
+def using(size, gigabytes):
+    return size, {"usage": {"memory_mb": gigabytes * 1024}}
+
+
+def routes(plan):
+    return [(move.server, move.to) for move in plan.moves]
+
+
+def test_a_server_moves_between_kept_hosts_to_make_room(holding):
+    plan = holding([5, 2], [7], [5]).rebalance()
+    assert (plan.after.hosts_used, len(plan.moves)) == (2, 2)
+
+
+def test_one_large_empty_host_takes_the_place_of_two(holding):
+    plan = holding([8], [8], [], hosts={3: {"memory_mb": 16 * 1024}}).rebalance()
+    assert (plan.freed, plan.after.empty_hosts) == (["h1", "h2"], 2)
+    assert not holding([8], [8], []).rebalance().moves
+
+
+def test_a_budget_never_half_empties_a_host(holding):
+    cloud = holding([1] * 4, [1] * 2, [1] * 3)
+    assert [len(cloud.rebalance(max_moves=most).moves) for most in range(7)] == [0, 0, 2, 2, 2, 5, 5]
+
+
+def test_servers_leave_a_disabled_host_but_not_one_that_is_down(holding):
+    plan = holding([1], [1, 1], [1], hosts={1: {"state": "down"}, 2: {"status": "disabled"}}).rebalance()
+    assert routes(plan) == [("h2-0", "h3"), ("h2-1", "h3")]
+
+
+def test_the_only_member_of_an_affinity_group_stays(holding):
+    cloud = holding([(1, {"group": "g"})], [1, 1], server_groups=[{"name": "g", "policy": "affinity"}])
+    assert cloud.rebalance().freed == ["h2"]
+
+
+def test_max_placement_results_does_not_hide_a_destination(holding):
+    plan = holding([], [1], [1, 1], conf="[scheduler]\nmax_placement_results = 1\n").rebalance()
+    assert routes(plan) == [("h2-0", "h3")]
+
+
+def test_a_requested_host_cannot_use_shared_storage(holding):
+    cloud = holding(
+        [1],
+        [1],
+        hosts={1: {"disk_gb": 0}, 2: {"disk_gb": 0}},
+        aggregates=[{"name": "all", "hosts": ["h1", "h2"]}],
+        shared_providers=[{"name": "ceph", "resources": {"DISK_GB": 100}, "aggregates": ["all"]}],
+    )
+    assert not cloud.rebalance().moves
+
+
+def test_a_filter_has_the_last_word(holding):
+    conf = "[filter_scheduler]\nenabled_filters = NumInstancesFilter\nmax_instances_per_host = 2\n"
+    assert holding([1], [1], [1], [1], conf=conf).rebalance().after.hosts_used == 2
+
+
+def test_stranded_makes_room_for_the_largest_flavor_that_a_host_could_take(holding):
+    plan = holding([3], [3], [1, 1, 1], sizes=[1, 3, 8, 64]).rebalance("stranded")
+    assert (plan.flavor, plan.before.fits, plan.after.fits, len(plan.moves)) == ("g8", 0, 2, 2)
+
+
+def test_stranded_spoils_no_place_and_takes_the_cheapest_first(holding):
+    assert not holding([4], []).rebalance("stranded", flavor="g8").moves
+    plan = holding([1, 1, 1, 1], [4], [2, 2, 1]).rebalance("stranded", flavor="g8", max_moves=1)
+    assert (plan.after.fits, [move.source for move in plan.moves]) == (1, ["h2"])
+
+
+def test_stranded_sees_room_that_is_split_between_numa_nodes(twin):
+    nodes = [{"memory_mb": 8192, "dedicated_cpus": cpus} for cpus in ("0-3", "4-7")]
+    pinned = {"ram": 1024, "disk": 1, "extra_specs": {"hw:cpu_policy": "dedicated"}}
+    flavors = [{"name": f"p{cpus}", "vcpus": cpus, **pinned} for cpus in (1, 3, 4)]
+    cloud = twin(*[{"vcpus": 0, "numa_nodes": nodes}] * 2, flavors=flavors, conf=NUMA)
+    for host, flavor in [("h1", "p1"), ("h1", "p1"), ("h2", "p3"), ("h2", "p3")]:
+        cloud.boot(flavor, host=host)
+    plan = cloud.rebalance("stranded", apply=True)
+    assert (plan.flavor, plan.before.fits, plan.after.fits, len(plan.moves)) == ("p4", 0, 2, 2)
+    assert all(server.host for server in cloud.boot("p4", count=2))
+
+
+def test_hot_moves_the_smallest_server_that_is_enough_and_heats_no_host(holding):
+    plan = holding([using(6, 6), using(3, 3), using(1, 0.8)], [using(9, 8.5)], [using(5, 5)]).rebalance("hot")
+    assert (routes(plan), plan.before.hot_hosts, plan.after.hot_hosts) == ([("h1-2", "h3")], ["h1"], [])
+
+
+def test_an_unmeasured_server_counts_in_full_on_a_destination(holding):
+    plan = holding([using(5, 5), using(5, 5)], [5]).rebalance("hot")
+    assert (plan.moves, plan.after.hot_hosts) == ([], ["h1"])
+
+
+def test_a_host_that_cannot_be_cooled_in_full_is_eased(holding):
+    cloud = holding([using(3, 3)] * 3, [], [])
+    assert len(cloud.rebalance("hot", memory_threshold=35).moves) == 2
+    plan = cloud.rebalance("hot", memory_threshold=35, max_moves=1)
+    assert (len(plan.moves), plan.after.hot_hosts) == (1, ["h1"])
+
+
+@pytest.mark.parametrize("contents", [[[5], [5]], [[using(5, 1)], [10]]])
+def test_hot_cannot_tell_without_usage(holding, contents):
+    with pytest.raises(CannotTell, match="usage"):
+        holding(*contents).rebalance("hot")
+
+
+def test_unknown_hardware_is_no_proof_that_nothing_can_move(holding):
+    numa = {"name": "gn", "vcpus": 1, "ram": 1024, "disk": 1, "extra_specs": {"hw:numa_nodes": "1"}}
+    unknown = {"unknown": ["numa_nodes"]}
+    with pytest.raises(CannotTell, match="numa_nodes"):
+        holding(["n"], ["n"], flavors=[numa], hosts={1: unknown, 2: unknown}, conf=NUMA).rebalance()
+
+
+@pytest.mark.parametrize(
+    ("goal", "options", "cause"),
+    [
+        ("tidy", {}, "the goal is one of"),
+        ("hot", {"max_moves": -1}, "0 or more"),
+        ("hot", {"cpu_threshold": 0.9}, "percentage"),
+        ("hot", {"flavor": "g1"}, "goal stranded"),
+        ("stranded", {"memory_threshold": 80}, "goal hot"),
+        ("stranded", {"flavor": "g99"}, "no flavor"),
+    ],
+)
+def test_bad_options_are_refused(holding, goal, options, cause):
+    with pytest.raises(BadInput, match=cause):
+        holding([1]).rebalance(goal, **options)
+
+
+def test_a_cloud_without_servers_needs_no_move(holding):
+    assert not holding([], []).rebalance().moves
+    assert not holding([], []).rebalance("stranded").moves
+
+
+def test_use_is_that_of_report(etc):
+    twin = Twin(etc / "scattered.yaml")
+    plan = twin.rebalance("hot", apply=True)
+    for name, host in twin.report().hosts.items():
+        assert (
+            plan.hosts[name].after.utilisation.items()
+            <= {k: pytest.approx(v) for k, v in host.utilisation.items()}.items()
+        )
+
+
+def test_the_command_saves_a_cloud_that_needs_no_more_moves(example, dryfit, tmp_path):
+    first = example("--goal", "empty-hosts", "-f", "json", "--save", tmp_path / "after.yaml")
+    assert (first.status, len(first.json()["freed"]), len(first.json()["moves"])) == (0, 2, 4)
+    again = dryfit("rebalance", "--cloud", tmp_path / "after.yaml", "-f", "json").json()
+    assert (again["moves"], again["before"]) == ([], first.json()["after"])
+
+
+def test_formats_and_exit_status(example):
+    assert "1 move would cool 1 of 1 hot host." in example("--goal", "hot").out
+    assert "room for m1.huge" in example("--goal", "stranded").out
+    assert example("--goal", "hot", "-f", "csv").out.startswith("server,from,to,flavor,project\n")
+    assert "server migrate --wait --host=cmp-" in example("--goal", "hot", "-f", "commands").out
+    assert example("--goal", "hot", "--max-moves", "0").status == 1
