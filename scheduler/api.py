@@ -18,8 +18,9 @@ from scheduler.model.results import Deleted, HostLoad, Imported, Placed, Plan, S
 from scheduler.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
 from scheduler.sources.cloud_file import open_cloud, save_cloud
 from scheduler.sources.request_list import RequestOptions, entry_of
+from scheduler.studies.overcommit.options import Files, LoopOptions
 from scheduler.studies.stacks import describe_stack, list_stacks
-from scheduler.tuning import Tuning
+from scheduler.tuning import Tuning, closed_loop
 
 if TYPE_CHECKING:
     from scheduler.clusters.service import ClusterService
@@ -121,17 +122,22 @@ class Twin(Tuning):
         on_boot: "OnBoot | None" = None,
         progress: Progress | None = None,
         apply: bool = False,
+        usage: Files = (),
+        fixed_ratio: float | None = None,
+        **options: Unpack[LoopOptions],
     ) -> "Replay":
         """Run a history of boots and deletes. With `apply` the twin becomes the cloud as the history leaves it.
 
-        `empty` starts without the cloud's servers, and `sort` takes rows in any order.
+        `empty` starts without the cloud's servers, and `sort` takes rows in any order. With `usage` series the
+        overcommit controller runs too, unless every host is given a `fixed_ratio` for memory.
         """
         from scheduler.sources.traces.trace import Trace
         from scheduler.studies.replay.run import replay
         from scheduler.studies.trial import trial_of
 
         trial, source = trial_of(self.scheduler), Trace(Path(trace), sort, progress)
-        result = replay(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot)
+        driver = closed_loop(trial, usage, fixed_ratio, options)
+        result = replay(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot, driver=driver)
         if apply:
             self.cloud, self.scheduler = trial.cloud, trial
         return result

@@ -4,17 +4,18 @@ import time
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
+from scheduler.model.ratios import set_ram_ratio
 from scheduler.planning import Names, Planning, _several
 from scheduler.plans import File
-from scheduler.studies.overcommit.options import Policy, PolicyOptions
+from scheduler.studies.overcommit.options import MAX_RATIO, Files, LoopOptions, Policy, PolicyOptions
 
 if TYPE_CHECKING:
     from scheduler.studies.overcommit.results import Overcommit
-
-Files = File | Iterable[File]
+    from scheduler.studies.replay.run import Driver
 
 
 class Tuning(Planning):
@@ -70,6 +71,28 @@ class Tuning(Planning):
         if apply:
             self._take(trial.cloud)
         return result
+
+
+def closed_loop(trial: Scheduler, usage: Files, fixed_ratio: float | None, options: LoopOptions) -> "Driver | None":
+    """Ready a scheduler for a replay. Without usage series there is no loop, and nothing to pay for."""
+    if fixed_ratio is not None:
+        if not 0 < fixed_ratio <= MAX_RATIO:
+            raise BadInput(f"is {fixed_ratio:g}; expected a number over 0, such as 1.5", "--fixed-ratio")
+        for host in trial.cloud.hosts:
+            set_ram_ratio(trial.cloud, host, float(fixed_ratio))
+    if not (files := paths(usage)):
+        if options:
+            raise BadInput("the overcommit controller needs usage series; give --usage")
+        return None
+    from scheduler.sources.overcommit.rules import read_rules
+    from scheduler.sources.overcommit.series import Series
+    from scheduler.studies.overcommit.loop import INTERVAL, Loop
+
+    rest: dict[str, Any] = dict(options)
+    rules, interval = read_rules(paths(rest.pop("rules", ())), trial.cloud), rest.pop("interval", INTERVAL)
+    controls = rest.pop("controller", True) and fixed_ratio is None
+    policy = Policy(**rest)
+    return Loop(trial, Series(files, trial.cloud, policy.max_age), policy, rules, interval, controls).play
 
 
 def paths(files: Files) -> list[Path]:

@@ -1,5 +1,6 @@
 """`dryfit overcommit`"""
 
+import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,7 +27,6 @@ def register(commands: "arguments.Commands") -> None:
 
     add = parser.add_argument_group("inputs, besides servers' usage", argument_default=SUPPRESS).add_argument
     add("--metrics", "--usage", action="append", metavar="[QUANTITY=]FILE", help="CSV or a range query; repeatable")
-    add("--max-age", type=float, metavar="SECONDS", help="older metrics are dropped (default: 900)")
     add("--now", metavar="TIME", help="such as 2026-03-02T20:00:00Z (default: this machine's clock)")
     add("--alerts", action="append", type=Path, metavar="FILE", help="a list, or Alertmanager's JSON; repeatable")
     add("--alert", dest="alert_on", action="append", metavar="HOST", help="an alert on a host or a range; repeatable")
@@ -49,6 +49,7 @@ def add_policy(parser: ArgumentParser) -> None:
     add("--step", type=float, metavar="R", help="by how much it is raised (default: 0.1)")
     add("--floor", type=float, metavar="R", help="no ratio is lowered below this (default: 1)")
     add("--ceiling", type=float, metavar="R", help="no ratio exceeds this (default: 1.5)")
+    add("--max-age", type=float, metavar="SECONDS", help="older metrics are dropped (default: 900)")
     add("--filter", dest="filters", action="append", metavar="NAME", help="a plugin that checks changes; repeatable")
 
 
@@ -63,6 +64,15 @@ def policy_options(options: Namespace) -> dict[str, Any]:
     return {key: value for key, value in vars(options).items() if key in Policy.__dataclass_fields__}
 
 
+def refuse_to_overwrite(options: Namespace, *keys: str) -> None:
+    """`keys` are the options that name input files, any of which may be `QUANTITY=FILE`."""
+    values = [getattr(options, key, None) or [] for key in keys]
+    texts = [str(each) for value in values for each in (value if isinstance(value, list) else [value])]
+    files = {os.path.realpath(file) for text in texts for file in (text, text.partition("=")[2])}
+    if options.save and os.path.realpath(options.save) in files:
+        raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
+
+
 def run(options: Namespace) -> int:
     from msgspec.structs import asdict
 
@@ -72,6 +82,7 @@ def run(options: Namespace) -> int:
     given = policy_options(options) | {key: getattr(options, key) for key in INPUTS if key in options}
     if options.roll_back and given:
         raise BadInput("--roll-back undoes an earlier answer, and takes no rules, alerts, metrics or thresholds")
+    refuse_to_overwrite(options, "rules", "alerts", "metrics", "roll_back")
     twin, apply = arguments.twin(options), bool(options.save)
     result = (
         twin.roll_back(options.roll_back, apply=apply) if options.roll_back else twin.overcommit(apply=apply, **given)

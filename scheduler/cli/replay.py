@@ -1,15 +1,16 @@
 """`dryfit replay`"""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
-from scheduler.cli import arguments, output
+from scheduler.cli import arguments, output, overcommit
 from scheduler.cli.progress import progress_bar
-from scheduler.errors import BadInput
 
 EXAMPLES = """\
   dryfit replay trace.csv --cloud cloud.yaml --config-file nova.conf
-  dryfit replay history.csv.gz --cloud cloud.yaml --empty -f html > replay.html"""
+  dryfit replay history.csv.gz --cloud cloud.yaml --empty -f html > replay.html
+  dryfit replay trace.csv --cloud cloud.yaml --usage usage.csv --ceiling 1.3"""
+PASSED_ON = ("empty", "sort", "gpu_class", "usage", "fixed_ratio", "controller", "interval", "rules")
 
 
 def register(commands: "arguments.Commands") -> None:
@@ -18,6 +19,13 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud as the last event leaves it")
     add_trace_options(parser)
     arguments.add_cloud(parser)
+
+    add = parser.add_argument_group("memory use", argument_default=SUPPRESS).add_argument
+    add("--usage", action="append", metavar="[QUANTITY=]FILE", help="series, which start the controller; repeatable")
+    add("--interval", type=int, metavar="SECONDS", help="between the controller's rounds (default: 300)")
+    add("--fixed-ratio", type=float, metavar="R", help="give every host this memory ratio, and only measure")
+    add("--no-controller", dest="controller", action="store_false", help="keep the cloud's ratios, and only measure")
+    overcommit.add_policy(parser)
 
 
 def add_trace_options(parser: ArgumentParser) -> None:
@@ -28,11 +36,12 @@ def add_trace_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    if options.save and options.save.resolve() == options.trace.resolve():
-        raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
+    overcommit.refuse_to_overwrite(options, "trace", "usage", "rules")
     twin = arguments.twin(options)
     with progress_bar() as progress:
-        given = {name: getattr(options, name) for name in ("empty", "sort", "gpu_class")}
+        given = {name: getattr(options, name) for name in PASSED_ON if name in options} | overcommit.policy_options(
+            options
+        )
         result = twin.replay(options.trace, **given, progress=progress, apply=bool(options.save))
     if options.save:
         output.save(twin, options.save)
@@ -50,8 +59,9 @@ def run(options: Namespace) -> int:
         output.write(replay_html(result))
     else:
         from scheduler.report.replay.rows import replay_csv
+        from scheduler.report.replay.words import memory_use
 
         output.write(replay_csv(result))
-        for note in result.notes:
+        for note in filter(None, [memory_use(result), *result.notes]):
             output.tell(note)
     return 1 if result.refused else 0

@@ -110,3 +110,14 @@ def test_a_range_query_may_measure_whole_hosts(tuned, write):
     result = tuned(a=[1.5, *[(30_000, None)] * 5], b=[1]).overcommit(metrics=f"memory_bytes={path}", now=1000)
     assert (result.hosts["a"].ratio, result.hosts["a"].use_after) == (1.26, 0.76)
     assert [move.to for move in result.moves] == ["b"]
+
+
+def test_a_table_may_measure_whole_hosts(tuned, write):
+    path = write("hosts.csv", "host,memory_mb\na,10000")
+    assert ratios(tuned(a=[1, (1000, None)], b=[1]).overcommit(metrics=path)) == [1.1, 1]
+
+
+def test_saving_never_overwrites_an_input(dryfit, cloud, write):
+    rules = write("rules.yaml", "rules: []")
+    assert dryfit("overcommit", "--cloud", cloud(a=[1]), "--rules", rules, "--save", rules).status == 2
+    assert rules.read_text() == "rules: []"

@@ -51,8 +51,8 @@ def test_no_server_lands_on_a_host_with_an_alert(tuned):
 
 
 def test_a_host_that_was_just_relieved_takes_no_server(tuned):
-    twin = tuned(a=[1.5, (75_000, 48_000), (75_000, 48_000)], b=HOT, c=[1, (20_000, 40_000)])
-    assert routes(twin.overcommit()) == [("a1", "c"), ("b1", None)]
+    twin = tuned(a=[1.5, (75_000, 48_000), (75_000, 48_000)], b=HOT, c=[1], d=[1.5, (110_000, 50_000)])
+    assert routes(twin.overcommit()) == [("a1", "c"), ("b1", "d")]
 
 
 def test_another_server_goes_if_a_filter_holds_the_first(tuned):

@@ -26,7 +26,11 @@ def replay_html(result: Replay) -> str:
     environment.filters |= {"moment": words.moment, "cause": words.cause}
     middle = (result.start + result.end) // 2
     return environment.get_template("page.html").render(
-        result=result, subject=words.subject(result), charts=_charts(result), times=[result.start, middle, result.end]
+        result=result,
+        subject=words.subject(result),
+        memory_use=words.memory_use(result),
+        charts=_charts(result),
+        times=[result.start, middle, result.end],
     )
 
 

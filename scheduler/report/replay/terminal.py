@@ -18,6 +18,8 @@ def show_replay(page: Page, result: Replay) -> None:
         f"{words.subject(result)}. Of {counted(result.host_count, 'host')}, {result.peak_hosts_used:,} in use at the"
         f" peak and {amount(result.mean_hosts_used)} on average."
     )
+    if result.overcommit:
+        page.say(words.memory_use(result))
     if result.refusals:
         rows = [(kind.count, kind.size, words.cause(kind), words.moment(kind.first_time)) for kind in result.refusals]
         page.table(["REFUSED", "SIZE", "CAUSE", "FIRST"], rows)

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from scheduler.report.utilisation.words import label
+from scheduler.report.page import counted
+from scheduler.report.utilisation.words import amount, label
 from scheduler.studies.replay.results import Refused, Replay
 
 DAY = 86_400
@@ -17,6 +18,20 @@ def moment(time: int) -> str:
 
 def subject(result: Replay) -> str:
     return f"From {moment(result.start)} to {moment(result.end)}{' UTC' * (result.end >= FIRST_DATE)}"
+
+
+def memory_use(result: Replay) -> str:
+    if not (use := result.overcommit):
+        return ""
+    text = (
+        f"{'With' if use.controller else 'Without'} the overcommit controller: {amount(use.mean_servers)} servers on"
+        f" average, {amount(use.hot_host_minutes)} host-minutes above {use.hot_above:g}% memory use"
+    )
+    if use.controller:
+        text += f", {counted(use.migrations, 'migration')} and {counted(use.ratio_changes, 'ratio change')}"
+    if use.unknown_host_minutes:
+        text += f". For lack of samples, {amount(use.unknown_host_minutes)} more host-minutes may have been above it"
+    return f"{text}."
 
 
 def cause(kind: Refused) -> str:

@@ -16,7 +16,8 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
     seconds_of = cache(partial(seconds, zone=zone))  # servers are sampled at the same moments
     readings = Readings()
     with open_table(path, _is_header, "server,time,vcpus,memory_mb") as table:
-        columns = table.columns(MEANINGS)
+        # Without servers, the rows are of whole hosts.
+        columns = table.columns(MEANINGS if "server" in table.header else MEANINGS | {"host": "server"})
         server_at, time_at = columns.pop("server"), columns.pop("time", None)
         for row in filter(table.is_data, table.rows):
             if not (server := row[server_at].strip()):
@@ -29,4 +30,4 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
 
 
 def _is_header(names: set[str]) -> bool:
-    return "server" in names and not names.isdisjoint(QUANTITIES)
+    return not names.isdisjoint(["server", "host"]) and not names.isdisjoint(QUANTITIES)

@@ -1,13 +1,16 @@
 """What the controller may be told."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import TypedDict
 
 from scheduler.errors import BadInput
 
 MAX_RATIO = 1e6
+
+Files = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 class PolicyOptions(TypedDict, total=False):
@@ -22,6 +25,14 @@ class PolicyOptions(TypedDict, total=False):
     max_age: float
     filters: Sequence[str]
     alert_names: Sequence[str]
+
+
+class LoopOptions(PolicyOptions, total=False):
+    """Those of a replay with usage series."""
+
+    rules: Files
+    interval: int  # seconds between rounds
+    controller: bool  # False only measures
 
 
 @dataclass(frozen=True)

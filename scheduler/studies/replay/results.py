@@ -31,6 +31,23 @@ class Sample(Struct):
     stranded: dict[str, float]
 
 
+class MemoryUse(Struct):
+    """What usage series showed, in rounds from the trace's start to the series' end."""
+
+    controller: bool  # whether it ran
+    interval: int  # seconds between rounds
+    hot_above: float  # percent
+    rounds: int = 0
+    mean_servers: float = 0
+    peak_servers: int = 0
+    hot_host_minutes: float = 0
+    unknown_host_minutes: float = 0  # hot only if servers without a fresh sample used enough
+    migrations: int = 0
+    stuck: int = 0  # moves that found no host, counted in each round
+    ratio_changes: int = 0
+    ratios: dict[str, float] = {}  # at the end, by host
+
+
 class Replay(Struct):
     placed: int
     refused: int
@@ -45,3 +62,4 @@ class Replay(Struct):
     refusals: list[Refused]  # the commonest first
     timeline: list[Sample]
     notes: list[str]
+    overcommit: MemoryUse | None = None

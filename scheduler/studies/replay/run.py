@@ -16,6 +16,7 @@ from scheduler.studies.replay.results import Replay, Sample
 from scheduler.studies.replay.timeline import Timeline
 
 OnBoot = Callable[[int, Decision], None]  # is given the second and the decision of each boot, in order
+Driver = Callable[["Player", Iterable[Event]], Replay]  # plays the events, and acts between them
 
 
 def replay(
@@ -27,13 +28,17 @@ def replay(
     empty: bool = False,
     gpu_class: str | None = None,
     on_boot: OnBoot | None = None,
+    driver: Driver | None = None,
 ) -> Replay:
     """Changes the scheduler's cloud. `first` and `stop` choose boots by number, as a slice does."""
     for server in list(scheduler.cloud.servers) if empty else ():
         scheduler.cloud.retire(server)
     player = Player(scheduler, trace, gpu_class, on_boot)
     events = trace.events({each for server in player.at_start for each in (server.name, server.id) if each})
-    player.play(window(events, first, stop) if first or stop is not None else events)
+    events = window(events, first, stop) if first or stop is not None else events
+    if driver:
+        return driver(player, events)
+    player.play(events)
     return player.result()
 
 
@@ -101,6 +106,19 @@ class Player:
             if not servers_on[server.host]:
                 used -= 1
         self._now, self._hosts_used, self._peak, self._host_seconds = now, used, peak, host_seconds
+
+    def wait(self, time: int) -> None:
+        """Let the clock run on with the cloud as it is. Call it before changing the cloud, and after."""
+        self._hosts_used = sum([bool(host.servers) for host in self._cloud.hosts])
+        self._peak = max(self._peak, self._hosts_used)
+        self._host_seconds += self._hosts_used * (time - self._now)
+        self._now = time
+        if self._timeline:
+            self._timeline.advance(time)
+
+    def forget_capacity(self) -> None:
+        """Call it after changing a ratio."""
+        self._gauge.revision = -1
 
     def _meet_namesake(self, name: str) -> None:
         """Nova lets names repeat, but an id that comes again is the same server, and would count twice."""

@@ -1,0 +1,98 @@
+"""The controller as a closed loop: it runs between the events of a replay, and so changes where later servers land."""
+
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput
+from scheduler.sources.overcommit.rules import Rule
+from scheduler.sources.overcommit.series import Series
+from scheduler.sources.traces.events import Event
+from scheduler.studies.overcommit.controller import Controller
+from scheduler.studies.overcommit.load import Load
+from scheduler.studies.overcommit.options import Policy
+from scheduler.studies.replay.results import MemoryUse, Replay
+from scheduler.studies.replay.run import Player
+
+INTERVAL = 300
+MAX_ROUNDS = 1_000_000
+CLOCKS = "give both on one clock"
+
+
+class Loop:
+    """A round measures and then acts, so a hot host counts for the whole interval in which it is cooled."""
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        series: Series,
+        policy: Policy,
+        rules: Mapping[str, Rule],
+        interval: int,
+        controls: bool,
+    ) -> None:
+        if not isinstance(interval, int) or interval < 1:
+            raise BadInput(f"is {interval}; expected a whole number of seconds, 1 or more", "--interval")
+        self._cloud, self._series, self._policy, self._interval = scheduler.cloud, series, policy, interval
+        self._controller = Controller(scheduler, policy, rules) if controls else None
+        self._score = MemoryUse(controls, interval, policy.hot_above)
+        self._server_rounds = self._hot_rounds = self._unsure_rounds = 0
+
+    def play(self, player: Player, events: Iterable[Event]) -> Replay:
+        interval, end, due = self._interval, self._series.end, None
+
+        def round_after(event: Event) -> int:
+            """Rounds fall on multiples of the interval, after the events of their second."""
+            return min(-(-event[0] // interval), end // interval + 1) * interval
+
+        for upcoming, batch in groupby(events, round_after):
+            if due is None:
+                self._check_span(due := upcoming)
+            for time in range(due, upcoming, interval):
+                self._round(player, time)
+            player.play(batch)
+            due = upcoming
+        for time in range(due, end + 1, interval) if due is not None and len(self._cloud.servers) else ():
+            self._round(player, time)
+        return self._finish(player.result())
+
+    def _check_span(self, first: int) -> None:
+        if first > self._series.end:
+            raise BadInput(f"the usage series end at second {self._series.end}, before the first round; {CLOCKS}")
+        if (self._series.end - first) // self._interval > MAX_ROUNDS:
+            raise BadInput(
+                f"from the trace's start to the series' end is over the limit of {MAX_ROUNDS:,} rounds; {CLOCKS}"
+            )
+
+    def _round(self, player: Player, time: int) -> None:
+        player.wait(time)
+        cloud, score, hot_above = self._cloud, self._score, self._policy.hot_above
+        metrics = self._series.at(time, cloud)
+        loads = [Load(host, metrics) for host in cloud.hosts]
+        hot = sum([100 * load.least > hot_above * load.total for load in loads])
+        self._hot_rounds += hot
+        self._unsure_rounds += sum([100 * load.most > hot_above * load.total for load in loads]) - hot
+        self._server_rounds += len(cloud.servers)
+        score.rounds, score.peak_servers = score.rounds + 1, max(score.peak_servers, len(cloud.servers))
+        if self._controller:
+            change = self._controller.run(loads, {})
+            moved, changed = sum(move.to is not None for move in change.moves), len(change.changed)
+            score.migrations += moved
+            score.stuck += len(change.moves) - moved
+            score.ratio_changes += changed
+            if changed:
+                player.forget_capacity()
+            if moved:
+                player.wait(time)
+
+    def _finish(self, result: Replay) -> Replay:
+        if not self._series.has_matched:
+            raise BadInput(f"no usage sample is of a server that runs at its time; check the names, and {CLOCKS}")
+        result.overcommit = score = self._score
+        score.mean_servers = round(self._server_rounds / score.rounds, 3)
+        score.hot_host_minutes = self._hot_rounds * self._interval / 60
+        score.unknown_host_minutes = self._unsure_rounds * self._interval / 60
+        score.ratios = {host.name: host.ram_allocation_ratio for host in self._cloud.hosts}
+        if result.end > self._series.end + self._policy.max_age:
+            result.notes.append("The usage series end before the trace does. After that, nothing is measured or tuned.")
+        return result
