@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from scheduler.model.host_ranges import listed
-from scheduler.report.drain import MAX_LISTED, MAX_REASONS, _word
+from scheduler.report.drain import MAX_LISTED, MAX_REASONS, _word, show_moves
 from scheduler.report.drain import as_commands as drain_commands
 from scheduler.report.page import Page, counted
 from scheduler.studies.drain.results import Drain, Move
@@ -31,10 +31,7 @@ def show_overcommit(page: Page, result: Overcommit) -> None:
         alike[f"{host.old_ratio:g}", f"{host.ratio:g}", after, host.cause].append(name)
     rows = [(listed(names), *cells) for cells, names in alike.items()]
     page.table(["HOSTS", "OLD", "NEW", "USE AFTER", "CAUSE"], rows, MAX_LISTED)
-    if moved:
-        page.table(
-            ["SERVER", "FLAVOR", "FROM", "TO"], [(m.server, m.flavor, m.source, m.to) for m in moved], MAX_LISTED
-        )
+    show_moves(page, moved)
     stuck: defaultdict[str, list[Move]] = defaultdict(list)
     for move in result.moves:
         if move.reason:
