@@ -39,7 +39,7 @@ class Scene:
         moment = request, candidates.member, candidates.count, journal.end
         if moment == self._moment:
             return
-        for index in journal.since(self._cursor).tolist():
+        for index in journal.each_since(self._cursor):
             vars(self.hosts[index]).clear()
         self._moment, self._cursor = moment, journal.end
         if candidates.member == 0:

@@ -1,9 +1,8 @@
 """The hosts that a kind of request can ever use, with their part of the table packed side by side."""
 
-from typing import Any
-
 import numpy as np
 
+from scheduler.engine.sums import Sums
 from scheduler.engine.table import Floats, Layout, Table, Term
 from scheduler.model.candidates import Candidates, Mask, Turn
 from scheduler.model.cloud import Cloud
@@ -13,8 +12,8 @@ class Pool:
     """Masks and weights during a decision have one entry for each host of the pool, in the cloud file's order."""
 
     free: dict[str, Floats]
-    fused_rows: list[tuple[int, float, Floats]]  # a place in `scales`, a multiplier and raw values
-    scales: Any  # a memoryview, which stores one number faster than NumPy
+    fused_rows: list[tuple[int, float, Floats]]  # a place in `sums.scales`, a multiplier and raw values
+    sums: Sums  # of the fused rows
     separate_rows: list[tuple[Term, Floats]]
 
     def __init__(self, cloud: Cloud, table: Table, members: Mask) -> None:
@@ -43,7 +42,7 @@ class Pool:
         if self._layout is not table.layout:
             self._lay_out(table.layout)
         elif self._is_whole_cloud:
-            return
+            pass
         elif journal.end - self._cursor > self._most_patched:
             self._block[:, :-1] = table.matrix.take(self.indices, 1)
         else:
@@ -51,19 +50,11 @@ class Pool:
             self._block[:, self._slot_of[changed]] = table.matrix.take(changed, 1)
         self._cursor = journal.end
 
-    def combine(self) -> Floats:
-        """The sum of the fused rows, each times its entry of `scales`. The next call overwrites it."""
-        self._scales.dot(self._fused, self._sums)
-        return self._own_sums
-
     def _lay_out(self, layout: Layout) -> None:
         matrix, size = self._table.matrix, len(self.indices)
         self._layout = layout
         self._block = matrix if self._is_whole_cloud else matrix.take(np.append(self.indices, 0), 1)
-        self._fused = self._block[: len(layout.fused)]  # with the spare column, so that it is contiguous
-        self._scales, self._sums = np.zeros(len(self._fused)), np.zeros(self._block.shape[1])
-        self.scales = self._scales.data
-        self._own_sums = self._sums[:size]
+        self.sums = Sums(self._block[: len(layout.fused)], size, self._slot_of, self._journal)
         rows = iter(self._block[:, :size])
         self.fused_rows = [(row, term.multiplier, next(rows)) for row, term in enumerate(layout.fused)]
         self.separate_rows = [(term, next(rows)) for term in layout.separate]

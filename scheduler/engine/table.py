@@ -62,7 +62,7 @@ class Table:
     def refresh(self) -> None:
         """Catch up with the cloud. This may replace `layout` and `matrix`."""
         journal, hosts, least_free = self._cloud.journal, self._cloud.hosts, self.least_free
-        changed, self._cursor = journal.since(self._cursor).tolist(), journal.end
+        changed, self._cursor = journal.each_since(self._cursor), journal.end
         try:
             for index in changed:
                 host = hosts[index]

@@ -28,17 +28,17 @@ def highest(values: Floats, alive: Mask) -> float:
 
 def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
     """Weights of the pool's hosts, less a constant. Scales are set by the `alive` ones; the others mean nothing."""
-    scales = pool.scales
+    scales = pool.sums.scales
     for row, multiplier, raw in pool.fused_rows:
         top = highest(raw, alive)
         scales[row] = multiplier / top if top else 0.0
-    weights = pool.combine()
+    weights = pool.sums.total()
     if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
         for term, raw in pool.separate_rows:
-            weights += normalised(term, raw, pool, alive) * multiplier_of(term, pool)
+            weights = weights + normalised(term, raw, pool, alive) * multiplier_of(term, pool)
         for term, wanted in for_request:
             raw, multipliers = for_one_request(term, wanted, pool, alive)
-            weights += normalised(term, raw, pool, alive) * multipliers
+            weights = weights + normalised(term, raw, pool, alive) * multipliers
     return weights
 
 
@@ -90,9 +90,8 @@ def best(weights: Floats, among: Mask) -> Indices:
 def winner(weights: Floats, among: Mask, is_everyone: bool) -> tuple[int, int]:
     """The first of `best`, and how many others there are, without listing them."""
     rivals = _rivals(weights, among)
-    tied = (rivals if is_everyone else rivals & among).tobytes()  # whose methods are quicker to call than NumPy's
-    slot = tied.find(1)
-    return slot, tied.count(1, slot + 1, tied.rfind(1) + 1)
+    tied = rivals if is_everyone else rivals & among
+    return int(tied.argmax()), int(np.count_nonzero(tied)) - 1
 
 
 def _rivals(weights: Floats, among: Mask) -> Mask:

@@ -85,7 +85,8 @@ class Catalog(Generic[Item]):
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self._by_key: dict[str, Item] = {}
-        self._keys_by_name: dict[str, list[str]] = {}  # only of items that have an id
+        self._keys_by_name: dict[str, dict[str, None]] = {}  # only of items that have an id
+        self._last_number: dict[str, int] = {}  # by name, so that `new_id` does not walk past the same ids again
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self._by_key.values())
@@ -100,6 +101,7 @@ class Catalog(Generic[Item]):
         other = Catalog[Item](self.kind)
         other._by_key = self._by_key.copy()
         other._keys_by_name = {name: keys.copy() for name, keys in self._keys_by_name.items()}
+        other._last_number = self._last_number.copy()
         return other
 
     def add(self, item: Item) -> None:
@@ -108,7 +110,7 @@ class Catalog(Generic[Item]):
             raise BadInput(f"there is already a {self.kind} {key!r}")
         self._by_key[key] = item
         if item.id:
-            self._keys_by_name.setdefault(item.name, []).append(key)
+            self._keys_by_name.setdefault(item.name, {})[key] = None
 
     def replace(self, item: Item) -> None:
         self._by_key[key_of(item)] = item
@@ -116,18 +118,20 @@ class Catalog(Generic[Item]):
     def remove(self, item: Item) -> None:
         del self._by_key[item.id or item.name]
         if item.id:
-            self._keys_by_name[item.name].remove(item.id)
+            del self._keys_by_name[item.name][item.id]
             if not self._keys_by_name[item.name]:
                 del self._keys_by_name[item.name]
+                self._last_number.pop(item.name, None)
 
     def get(self, reference: str) -> Item | None:
         """The item with this id or name, if there is one. A name that several items share is an error."""
         item, keys = self._by_key.get(reference), self._keys_by_name.get(reference)
         if not keys or (item and item.id):
             return item
+        first = next(iter(keys))
         if item or len(keys) > 1:
-            raise BadInput(f"more than one {self.kind} is named {reference!r}; use an id, such as {keys[0]!r}")
-        return self._by_key[keys[0]]
+            raise BadInput(f"more than one {self.kind} is named {reference!r}; use an id, such as {first!r}")
+        return self._by_key[first]
 
     def matching(self, reference: str) -> list[Item]:
         """Every item with this id or name."""
@@ -155,5 +159,5 @@ class Catalog(Generic[Item]):
         """An id that no item has, and that is the same in every run."""
         number = len(self._keys_by_name.get(name, ())) + 2
         while f"{name}#{number}" in self:
-            number += 1
+            number = self._last_number[name] = max(number, self._last_number.get(name, 0)) + 1
         return f"{name}#{number}"

@@ -49,7 +49,7 @@ class Census:
         if key not in self._derived and len(self._derived) >= CACHED_COLUMNS:
             self._derived.clear()
         cursor, column = self._derived.get(key) or (-1, np.zeros(len(self._hosts)))
-        for index in set(self._journal.since(cursor).tolist()):
+        for index in set(self._journal.each_since(cursor)):
             column[index] = value_of(self._hosts[index])
         self._derived[key] = self._journal.end, column
         return column

@@ -1,5 +1,7 @@
 """Which hosts changed, so that whatever is derived from them is redone for those alone."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +28,11 @@ class Journal:
             self._start += used
         self._cells[used] = host
         self.end += 1
+
+    def each_since(self, cursor: int) -> Iterable[int]:
+        """As `since`, for a loop."""
+        start = self._start
+        return self._cells[cursor - start : self.end - start] if cursor >= start else range(len(self._everyone))
 
     def since(self, cursor: int) -> Indices:
         """The hosts that changed after `cursor`, perhaps repeated; all hosts if the entries are gone."""
