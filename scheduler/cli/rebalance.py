@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar
+from scheduler.errors import BadInput
 
 EXAMPLES = """\
   dryfit rebalance --goal empty-hosts --cloud cloud.yaml --config-file nova.conf
@@ -53,17 +54,14 @@ def run(options: Namespace) -> int:
     from scheduler.studies.drain.results import Drain
 
     twin = arguments.twin(options)
-    with progress_bar() as progress:
-        result = twin.rebalance(
-            options.goal,
-            max_moves=options.max_moves,
-            flavor=options.flavor,
-            project=options.project,
-            cpu_threshold=options.cpu_threshold,
-            memory_threshold=options.memory_threshold,
-            apply=bool(options.save),
-            progress=progress,
-        )
+    asked = {
+        key: getattr(options, key) for key in ("max_moves", "flavor", "project", "cpu_threshold", "memory_threshold")
+    }
+    try:
+        with progress_bar() as progress:
+            result = twin.rebalance(options.goal, apply=bool(options.save), progress=progress, **asked)
+    except BadInput as error:
+        raise error if error.where else error.at(str(options.cloud)) from None
     script = as_commands(Drain(result.moves)) if options.format == "commands" else None  # it may refuse a name
     if options.save:
         output.save(twin, options.save)

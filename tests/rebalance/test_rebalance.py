@@ -139,7 +139,7 @@ def test_unknown_hardware_is_no_proof_that_nothing_can_move(holding):
 @pytest.mark.parametrize(
     ("goal", "options", "cause"),
     [
-        ("tidy", {}, "the goal is one of"),
+        ("tidy", {}, "must be one of"),
         ("hot", {"max_moves": -1}, "0 or more"),
         ("hot", {"cpu_threshold": 0.9}, "percentage"),
         ("hot", {"flavor": "g1"}, "goal stranded"),
@@ -153,6 +153,7 @@ def test_bad_options_are_refused(holding, goal, options, cause):
 
 
 def test_a_cloud_without_servers_needs_no_move(holding):
+    assert not holding().rebalance().moves
     assert not holding([], []).rebalance().moves
     assert not holding([], []).rebalance("stranded").moves
 

@@ -58,6 +58,8 @@ class Draft:
         rows: dict[Demand, int] = {}
         row_of = [rows.setdefault(_held_by(server), len(rows)) for server in self.servers]
         self.need = self._table(rows)[row_of]
+        # The room that a host must have. Placement does not mind that a class which is not asked for is over-full.
+        self.wanted = np.where(self.need > 0, self.need, -np.inf)
         self.scale = self._scale()
         self._districts: dict[int, list[Indices]] = {}
 
@@ -67,7 +69,7 @@ class Draft:
 
     def add_limits(self, room: Table, need: Table, scale: Table) -> None:
         self.room, self.need = np.vstack([self.room, room]), np.hstack([self.need, need])
-        self.scale = np.hstack([self.scale, scale])
+        self.wanted, self.scale = np.hstack([self.wanted, need]), np.hstack([self.scale, scale])
 
     def nearby(self, server: int, everywhere: bool = False) -> Indices:
         """The hosts that its rules allow, or a fair sample of them if they are very many."""
@@ -79,13 +81,6 @@ class Draft:
             self._districts[id(hosts)] = [hosts[self._lots[hosts] % count == at] for at in range(count)]
         districts = self._districts[id(hosts)]
         return districts[self._lots.item(self.home[server]) % len(districts)]
-
-    def wanted(self, server: int) -> Table:
-        """The room that a host must have. Placement does not mind that a class which is not asked for is over-full."""
-        need = self.need[server]
-        if need.all():
-            return need  # type: ignore[no-any-return]
-        return np.where((need == 0) & (np.arange(len(need)) < len(self.classes)), -np.inf, need)
 
     def move(self, server: int, hosts: Indices) -> bool:
         """To the first of these hosts that the engine accepts."""
@@ -103,9 +98,9 @@ class Draft:
             swap(self.cloud, step.moved, self.servers[step.server])
             self._enter(step, -1)
 
-    def restore(self, steps: list[Step]) -> None:
-        """Go back to an earlier plan, which the engine has judged already."""
-        self.undo()
+    def restore(self, steps: list[Step], keep: int = 0) -> None:
+        """Go back to an earlier plan, which the engine has judged already. `steps` are those after the first `keep`."""
+        self.undo(keep)
         for step in steps:
             swap(self.cloud, self.servers[step.server], step.moved)
             self.steps.append(step)

@@ -21,6 +21,8 @@ def count_empty(draft: Draft) -> int:
 
 
 def free_hosts(draft: Draft, report: Report) -> None:
+    if not draft.servers:
+        return
     counts = np.array([len(servers) for servers in draft.residents])
     sizes = draft.scale @ draft.capacity
     loads = sizes - draft.scale @ draft.room

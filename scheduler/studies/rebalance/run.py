@@ -34,13 +34,13 @@ def rebalance(
 ) -> tuple[Rebalance, Cloud]:
     """The plan, and a fork in which it has been carried out."""
     if goal not in GOALS:
-        raise BadInput(f"the goal is one of {', '.join(GOALS)}, not {goal!r}")
+        raise BadInput(f"must be one of {', '.join(GOALS)}, not {goal!r}", "goal")
     if max_moves is not None and max_moves < 0:
         raise BadInput("must be 0 or more", "max moves")
     if goal != "stranded" and (flavor, project) != (None, None):
-        raise BadInput("a flavor and a project belong to the goal stranded")
+        raise BadInput("takes no flavor or project; those are for the goal stranded", f"goal {goal}")
     if goal != "hot" and (cpu_threshold, memory_threshold) != (None, None):
-        raise BadInput("thresholds belong to the goal hot")
+        raise BadInput("takes no thresholds; those are for the goal hot", f"goal {goal}")
     thresholds = _threshold(cpu_threshold, "cpu"), _threshold(memory_threshold, "memory")
 
     def report(done: int, known: int) -> None:

@@ -58,28 +58,31 @@ class Shifter:
 
         def next_to_go() -> int | None:
             """The one that covers the most, and of those the smallest, which is the easiest to place."""
-            cover = np.minimum(given / short.clip(1e-9), 1) @ (short > 0) * is_left
+            cover = np.minimum(given / np.maximum(short, 1e-9), 1) @ (short > 0) * is_left
             for at in map(int, np.lexsort((sizes, -cover))):
-                if not cover[at] or (is_left @ given < short).any():
+                if not cover[at] or np.count_nonzero(is_left @ given < short):
                     break
                 is_left[at] = False
                 if self.send(servers[at], squeeze):
                     return at
             return None
 
-        while (short > 0).any():
+        while np.count_nonzero(short > 0):
             if (gone := next_to_go()) is None:
                 draft.undo(kept)
                 break
             short = short - given[gone]
         draft.is_open[host] = was_open
-        return not (short > 0).any()
+        return not np.count_nonzero(short > 0)
 
     def _to_any(self, server: int, hosts: Indices) -> bool:
         draft = self._draft
         draft.questions += 1
         room = draft.room.take(hosts, 1)
-        fitting = ((room >= draft.wanted(server)[:, None]).all(0) & draft.is_open.take(hosts)).nonzero()[0]
+        fits = draft.is_open.take(hosts)
+        for row, amount in zip(room, draft.wanted[server].tolist(), strict=True):
+            fits &= row >= amount
+        fitting = fits.nonzero()[0]
         if not len(fitting):
             return False
         hosts = hosts.take(fitting)
@@ -92,7 +95,7 @@ class Shifter:
     def _squeeze(self, server: int, hosts: Indices) -> bool:
         draft, kept = self._draft, len(self._draft.steps)
         hosts = hosts[draft.is_open.take(hosts) & (hosts != draft.home[server])]
-        short = (draft.wanted(server)[:, None] - draft.room.take(hosts, 1)).clip(0)
+        short = (draft.wanted[server, :, None] - draft.room.take(hosts, 1)).clip(0)
         gaps, tried = draft.scale @ short, 0
         for at in gaps.argsort(kind="stable")[np.count_nonzero(gaps == 0) :][: 8 * HOSTS_TO_SQUEEZE].tolist():
             asked, draft.questions = draft.questions + 1, draft.questions + 1
@@ -117,7 +120,7 @@ def drop_needless(draft: Draft, is_as_good: Callable[[], bool], emptied: Iterabl
     for _ in range(TIDYING_ROUNDS):
         room, needless = draft.room.copy(), set()
         for server, to, _ in reversed(steps):
-            if (home := draft.home[server]) not in barred and (room[:, home] >= draft.wanted(server)).all():
+            if (home := draft.home[server]) not in barred and (room[:, home] >= draft.wanted[server]).all():
                 room[:, home] -= draft.need[server]
                 room[:, to] += draft.need[server]
                 needless.add(server)
@@ -129,7 +132,7 @@ def drop_needless(draft: Draft, is_as_good: Callable[[], bool], emptied: Iterabl
         if not stuck and is_as_good():
             steps = draft.steps.copy()
             continue
-        draft.restore(steps)
+        draft.restore(steps[first:], first)
         if not stuck:
             return
         barred.update(to for _, to in stuck)

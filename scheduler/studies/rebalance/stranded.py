@@ -17,6 +17,7 @@ from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless,
 from scheduler.studies.utilisation.options import DEFAULT_PRICES
 from scheduler.studies.utilisation.supply import Table
 
+LEEWAY = 2  # with moves to spare, a place is put off only if it costs so many times as much as the next
 LAST_RESORT = 1e6  # above any score of a fit
 
 
@@ -48,6 +49,7 @@ class Gatherer:
         self._asked = self._size > 0
         self._shifter = Shifter(draft, self._preference)
         self._hosts = draft.mover.allowed(request).tolist() if self._asked.any() else []
+        self._leeway = 1 if draft.budget < len(draft.servers) else LEEWAY
         self._places = np.zeros(len(draft.cloud.hosts), int)
         self._may_gain = np.zeros(len(draft.cloud.hosts), bool)
         for host in self._hosts:
@@ -73,7 +75,7 @@ class Gatherer:
             if entry and entry[0] <= expected:
                 if not self._free_a_place(host, squeeze):
                     entry = None
-                elif queue and (cost := len(draft.steps) - kept) > max(expected, queue[0][0]):
+                elif queue and (cost := len(draft.steps) - kept) > self._leeway * max(expected, queue[0][0]):
                     draft.undo(kept)
                     entry = cost, gap, host
                 else:
@@ -97,17 +99,24 @@ class Gatherer:
         draft, kept = self._draft, len(self._draft.steps)
         if not self._shifter.clear(host, self._short(host), draft.need, squeeze):
             return False
-        if self._count(host) > self._places[host]:
-            return True
-        # Enough in sum may still be too little on one NUMA node, or for a filter.
-        draft.is_open[host] = False
-        servers = iter(sorted(draft.residents[host], key=lambda server: -draft.need[server] @ draft.scale))
-        while not (is_free := self._count(host) > self._places[host]):
-            if not any(self._shifter.send(server, squeeze=False) for server in servers):
-                draft.undo(kept)
-                break
-        draft.is_open[host] = True
-        return bool(is_free)
+        return self._has_gained(host) or self._send_more(host, kept)
+
+    def _send_more(self, host: int, kept: int) -> bool:
+        """Enough in sum may still be too little on one NUMA node, or for a filter. Only trying tells who must go."""
+        draft = self._draft
+        servers = sorted(draft.residents[host], key=lambda server: -draft.need[server] @ draft.scale)
+        if not any(self._shifter.send(server, squeeze=False) and self._has_gained(host) for server in servers):
+            draft.undo(kept)
+            return False
+        for at in reversed(range(kept, len(draft.steps) - 1)):
+            steps = draft.steps[at:]
+            draft.undo(at)
+            if draft.enact([(server, to) for server, to, _ in steps[1:]]) or not self._has_gained(host):
+                draft.restore(steps, at)
+        return True
+
+    def _has_gained(self, host: int) -> bool:
+        return self._count(host) > self._places.item(host)
 
     def _keep_if_gained(self, host: int, kept: int) -> bool:
         draft = self._draft
