@@ -116,7 +116,7 @@ class Gatherer:
         return True
 
     def _has_gained(self, host: int) -> bool:
-        return self._count(host) > self._places.item(host)
+        return self._count(host) > int(self._places[host])
 
     def _keep_if_gained(self, host: int, kept: int) -> bool:
         draft = self._draft
