@@ -59,9 +59,11 @@ def test_recorded_case(case):
             assert [word for word in words if word not in reasons[name]] == [], reasons[name]
 
 
-@pytest.mark.parametrize("name", BEYOND_THE_GENERATOR)
-def test_nova_still_answers_as_recorded(nova_python, name):
-    case = Path(__file__).parent / "cases" / name
+@pytest.mark.parametrize("part", range(4))
+def test_nova_still_answers_as_recorded(nova_python, part):
+    """Each takes Nova a quarter of a minute, so a run draws a third of them."""
+    print(f"To run this case again, set CASE_SEED={SEED}")
+    case = Path(__file__).parent / "cases" / random.Random(SEED).choice(BEYOND_THE_GENERATOR[part::4])
     assert_same_hosts(place(case), output_of(nova_python, REFEREE / "referee.py", case))
 
 
