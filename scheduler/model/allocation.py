@@ -76,12 +76,14 @@ class Search:
 
     def room(self, provider: Provider, empty: bool = False) -> Demand:
         free = provider.capacity if empty else provider.free
-        return tuple(
-            [(name, min(most, free[name], provider.total(name))) for name, most in self._demand if name in free]
-        )
+        has = provider.inventories
+        return tuple([(name, min(most, free[name], has[name].total)) for name, most in self._demand if name in has])
 
     def _offers(self, host: HostState, empty: bool) -> tuple[Offer, ...]:
-        offers = [Offer(host.profile.traits, self.room(host, empty))]
+        own = Offer(host.profile.traits, self.room(host, empty))
+        if not (host.children or host.profile.shared or self.needs_devices):
+            return (own,)
+        offers = [own]
         offers += [Offer(child.traits, self.room(child, empty)) for child in host.children]
         offers += [Offer(s.traits, self.room(s, empty), self._reach.bars(s)) for s in host.profile.shared]
         if self.needs_devices and host.settings.report_pci_to_placement:

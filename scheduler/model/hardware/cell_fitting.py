@@ -1,5 +1,7 @@
 """Fitting one cell of a guest onto one node of a host."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from scheduler.model.hardware.guest import GuestCell
@@ -69,15 +71,15 @@ def pin(node: Cell, count: int, thread_policy: str | None, spare: int) -> frozen
     cores = [[cpu for cpu in core if cpu in free] for core in node.cores]
     every_free = sorted(free)
     widths = range(max(map(len, cores), default=0), 1 if thread_policy == "require" else 0, -1)
-    options = [[cpu for core in cores if len(core) >= width for cpu in core[:width]] for width in widths]
+    options: Iterable[list[int]] = ([cpu for core in cores if len(core) >= n for cpu in core[:n]] for n in widths)
     if thread_policy == "isolate":
         options = [every_free] if node.threads == 1 and count else []  # Nova isolates only on hosts without threads
     elif thread_policy != "require":
-        options.append(every_free)
+        options = chain(options, [every_free])
     for cpus in options:
         if len(cpus) >= count and (count or not spare):
             chosen = cpus[:count]
-            return frozenset(chosen + [cpu for cpu in every_free if cpu not in chosen][:spare])
+            return frozenset(chosen + ([cpu for cpu in every_free if cpu not in chosen][:spare] if spare else []))
     policy = f"the thread policy {thread_policy or 'prefer'}"
     return Misfit("numa-threads", f"node {node.id}, with {node.threads} threads a core, cannot pin {count} by {policy}")
 

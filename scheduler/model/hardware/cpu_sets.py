@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 
 MAX_CPU = 65_535
 
 
+@lru_cache(maxsize=256)
 def parse(text: str) -> frozenset[int]:
     """Exclusions apply wherever they stand. Raises ValueError."""
     included: set[int] = set()
