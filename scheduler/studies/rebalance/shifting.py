@@ -27,6 +27,7 @@ class Shifter:
     def __init__(self, draft: Draft, preference: Preference = tightest) -> None:
         self._draft, self._preference = draft, preference
         self._patience = SPARE_QUESTIONS + len(draft.servers) // 4
+        self._stubbornness = np.ones(len(draft.cloud.hosts))  # or the same few hosts would be squeezed in vain forever
         self._wide_looks = len(draft.cloud.hosts) // 4
 
     def send(self, server: int, squeeze: bool) -> bool:
@@ -96,12 +97,13 @@ class Shifter:
         draft, kept = self._draft, len(self._draft.steps)
         hosts = hosts[draft.is_open.take(hosts) & (hosts != draft.home[server])]
         short = (draft.wanted[server, :, None] - draft.room.take(hosts, 1)).clip(0)
-        gaps, tried = draft.scale @ short, 0
+        gaps, tried = draft.scale @ short * self._stubbornness.take(hosts), 0
         for at in gaps.argsort(kind="stable")[np.count_nonzero(gaps == 0) :][: 8 * HOSTS_TO_SQUEEZE].tolist():
             asked, draft.questions = draft.questions + 1, draft.questions + 1
             if self.clear(hosts.item(at), short[:, at], draft.need) and draft.move(server, hosts[at : at + 1]):
                 return True
             draft.undo(kept)
+            self._stubbornness[hosts[at]] += 1
             if (tried := tried + (draft.questions > asked)) == HOSTS_TO_SQUEEZE:
                 break
         return False
