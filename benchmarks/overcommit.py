@@ -4,7 +4,8 @@ Google's series are GCD_VMs of HiPro-IT, derived from Google's 2011 cluster trac
 Rnd, provided by Bitbrains IT Services Inc. through the Grid Workloads Archive.
 
 Servers are sized in two ways, and use is capped at the size:
-- as sold: Bitbrains' have the most memory that they were provisioned. Google's have no size, so 100% is 16 GB.
+- as sold: Bitbrains' have the most memory that they were provisioned, and one that never had any is
+  left out. Google's have no size, so 100% is 16 GB.
 - tight: each has its own peak use, rounded up to a whole GB.
 
 Hosts have 128 GB, and CPU never limits. There are as many as make the peak demand twice their memory, so that every
@@ -89,7 +90,8 @@ def measure(label: str, servers: list[Server], case: Path) -> None:
         result = Twin(case / "cloud.json").replay(case / "trace.csv", usage=case / "usage.csv", fixed_ratio=ratio)
         use = result.overcommit
         hosted = f"{result.placed} of {len(servers)} | {use.mean_servers:.1f}"
-        cells = f"{hosted} | {use.hot_host_minutes:,.0f} | {use.migrations} | {use.stuck:,}"
+        minutes = f"{use.hot_host_minutes:,.0f} | {use.unknown_host_minutes:,.0f}"
+        cells = f"{hosted} | {minutes} | {use.migrations} | {use.stuck:,}"
         print(f"| {label} | {hosts} | {ratio or 'controller'} | {cells} |", flush=True)
 
 
@@ -98,8 +100,8 @@ def main() -> None:
     parser.add_argument("google", type=Path, help="a .tar.gz of GCD_VMs/vm_JOB_DAY")
     parser.add_argument("bitbrains", type=Path, help="a folder with a .csv.gz for each VM")
     options = parser.parse_args()
-    print("| series | hosts | ratio | servers hosted | mean running | host-minutes above 90% | migrations | stuck |")
-    print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| series | hosts | ratio | servers hosted | running | host-min above 90% | unknown | migrations | stuck |")
+    print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
         for name, servers in (
             ("Google", list(google(options.google))),

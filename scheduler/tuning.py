@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from scheduler.studies.overcommit.results import Overcommit
     from scheduler.studies.replay.run import Driver
 
+MEASURING = ("hot_above", "max_age")  # the thresholds that matter without a controller
+
 
 class Tuning(Planning):
     """Methods of `Twin`."""
@@ -36,18 +38,21 @@ class Tuning(Planning):
         from scheduler.sources.overcommit.alerts import read_alerts
         from scheduler.sources.overcommit.common import parse_time
         from scheduler.sources.overcommit.metrics import read_metrics
-        from scheduler.sources.overcommit.rules import read_rules
+        from scheduler.sources.overcommit.rules import Rules
         from scheduler.studies.overcommit.controller import Controller
         from scheduler.studies.overcommit.load import Load
+        from scheduler.studies.overcommit.rollback import fingerprint
         from scheduler.studies.trial import chosen_hosts, trial_of
 
-        policy, clock = Policy(**options), time.time() if now is None else parse_time(now)
+        policy, clock = Policy.of(options), time.time() if now is None else parse_time(now)
         measured = read_metrics(paths(metrics), self.cloud, clock, policy.max_age)
         heard = read_alerts(paths(alerts), self.cloud, clock, policy.alert_names)
         firing = dict.fromkeys(chosen_hosts(self.cloud, _several(alert_on), (), ()), "") | heard.hosts
         trial = trial_of(self.scheduler)
-        controller = Controller(trial, policy, read_rules(paths(rules), self.cloud, clock))
-        result = controller.run([Load(host, measured) for host in trial.cloud.hosts], firing)
+        controller = Controller(trial, policy)
+        loads = [Load(host, measured, policy.hot_above) for host in trial.cloud.hosts]
+        result = controller.run(loads, Rules(paths(rules), self.cloud).at(clock), firing)
+        result.fingerprint = fingerprint(trial.cloud)
         result.notes = [*measured.notes, *heard.notes, *controller.notes(result)]
         if apply:
             self._take(trial.cloud)
@@ -84,15 +89,20 @@ def closed_loop(trial: Scheduler, usage: Files, fixed_ratio: float | None, optio
         if options:
             raise BadInput("the overcommit controller needs usage series; give --usage")
         return None
-    from scheduler.sources.overcommit.rules import read_rules
+    from scheduler.sources.overcommit.rules import Rules
     from scheduler.sources.overcommit.series import Series
     from scheduler.studies.overcommit.loop import INTERVAL, Loop
 
     rest: dict[str, Any] = dict(options)
-    rules, interval = read_rules(paths(rest.pop("rules", ())), trial.cloud), rest.pop("interval", INTERVAL)
-    controls = rest.pop("controller", True) and fixed_ratio is None
-    policy = Policy(**rest)
-    return Loop(trial, Series(files, trial.cloud, policy.max_age), policy, rules, interval, controls).play
+    controls, interval = rest.pop("controller", True) and fixed_ratio is None, rest.pop("interval", INTERVAL)
+    if not controls and (
+        idle := [name for name, value in rest.items() if name not in MEASURING and value not in ((), [])]
+    ):
+        raise BadInput(f"with --fixed-ratio or --no-controller, no controller runs to use: {', '.join(idle)}")
+    rules = Rules(paths(rest.pop("rules", ())), trial.cloud)
+    policy = Policy.of(rest)
+    series = Series(files, trial.cloud, policy.max_age, stretch="max_age" not in rest)
+    return Loop(trial, series, policy, rules, interval, controls).play
 
 
 def paths(files: Files) -> list[Path]:

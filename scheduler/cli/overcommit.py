@@ -35,7 +35,7 @@ def register(commands: "arguments.Commands") -> None:
         dest="alert_names",
         action="append",
         metavar="PATTERN",
-        help="Alertmanager's alerts that count; repeatable (default: *memory*, *oomkill*, *swap*)",
+        help="Alertmanager's alerts that count; repeatable (default: those of a host's memory pressure)",
     )
     add_policy(parser)
 
@@ -49,7 +49,12 @@ def add_policy(parser: ArgumentParser) -> None:
     add("--step", type=float, metavar="R", help="by how much it is raised (default: 0.1)")
     add("--floor", type=float, metavar="R", help="no ratio is lowered below this (default: 1)")
     add("--ceiling", type=float, metavar="R", help="no ratio exceeds this (default: 1.5)")
-    add("--max-age", type=float, metavar="SECONDS", help="older metrics are dropped (default: 900)")
+    add(
+        "--max-age",
+        type=float,
+        metavar="SECONDS",
+        help="older metrics are dropped (default: 900; in a replay, two steps if longer)",
+    )
     add("--filter", dest="filters", action="append", metavar="NAME", help="a plugin that checks changes; repeatable")
 
 
@@ -77,18 +82,18 @@ def run(options: Namespace) -> int:
     from msgspec.structs import asdict
 
     from scheduler.report.overcommit import as_commands, show_overcommit
-    from scheduler.studies.overcommit.rollback import inverse
 
     given = policy_options(options) | {key: getattr(options, key) for key in INPUTS if key in options}
     if options.roll_back and given:
         raise BadInput("--roll-back undoes an earlier answer, and takes no rules, alerts, metrics or thresholds")
     refuse_to_overwrite(options, "rules", "alerts", "metrics", "roll_back")
-    twin, apply = arguments.twin(options), bool(options.save)
+    twin, apply = arguments.twin(options), bool(options.save) or options.format == "rollback"
     result = (
         twin.roll_back(options.roll_back, apply=apply) if options.roll_back else twin.overcommit(apply=apply, **given)
     )
     is_script = options.format in ("commands", "rollback")
-    script = as_commands(inverse(result) if options.format == "rollback" else result) if is_script else ""
+    shown = twin.roll_back(result) if options.format == "rollback" else result
+    script = as_commands(shown) if is_script else ""
     if options.save:
         output.save(twin, options.save)
     if is_script:
@@ -103,4 +108,5 @@ def run(options: Namespace) -> int:
         output.answer(options.format, result, show_overcommit, cells, COLUMNS)
     for note in result.notes if is_script or options.format == "csv" else ():
         output.tell(note)
-    return 0 if result.all_moved else 1
+    is_refused = is_script and any(move.reason for move in shown.moves)
+    return 0 if result.all_moved and not is_refused else 1

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from scheduler.model.host_ranges import listed
 from scheduler.report.drain import MAX_LISTED, MAX_REASONS, _word, show_moves
 from scheduler.report.drain import as_commands as drain_commands
@@ -10,6 +12,7 @@ from scheduler.studies.drain.results import Drain, Move
 from scheduler.studies.overcommit.results import HostRatio, Overcommit
 
 SET_RATIO = """\
+# Servers move by cold migration, which reboots them.
 # A compute whose nova.conf sets ram_allocation_ratio writes that value back.
 # A provider has its hypervisor's name. If that adds a domain to the host's, set DOMAIN_SUFFIX=.example.org.
 set_ratio() {
@@ -38,7 +41,8 @@ def show_overcommit(page: Page, result: Overcommit) -> None:
             stuck[move.reason].append(move)
     for reason, moves in list(stuck.items())[:MAX_REASONS]:
         sources = listed(dict.fromkeys(move.source for move in moves))
-        page.heading(f"Stuck on {sources}: {listed(move.server for move in moves)}", "red")
+        verdict = "Nova would keep on" if moves[0].to else "Stuck on"
+        page.heading(f"{verdict} {sources}: {listed(move.server for move in moves)}", "red")
         page.say(reason, indent=2)
     page.more(len(stuck) - MAX_REASONS, "reason")
     for note in result.notes:
@@ -54,5 +58,6 @@ def as_commands(result: Overcommit) -> str:
     raised, lowered = list[str](), list[str]()
     for name, host in result.changed.items():
         (raised if host.ratio > host.old_ratio else lowered).append(f"set_ratio {_word(name)} {host.ratio}")
-    shebang, on_error, *moves = drain_commands(Drain(result.moves)).splitlines()
+    allowed = [replace(move, to=None) if move.reason else move for move in result.moves]
+    shebang, on_error, *moves = drain_commands(Drain(allowed)).splitlines()
     return "\n".join([shebang, on_error, *SET_RATIO.splitlines(), *raised, *moves, *lowered, ""])

@@ -43,6 +43,11 @@ def test_metrics_win_over_a_rules_ratio_but_not_over_its_ceiling(tuned, write):
         ("rules", "rules: [{host: a, ratio: 0}]", "ratio"),
         ("rules", "rules: [{host: a, ratio: 1, prority: 1}]", "did you mean 'priority'"),
         ("alerts", "alerts:\n- host: c", r"yaml:2: alerts\[0\]: the cloud has no host 'c'"),
+        ("rules", "rules: [{host: a}]", "a ratio, a ceiling or both"),
+        ("alerts", "alerts: [{host: a, state: resolved}]", "did you mean 'status'"),
+        ("metrics", "host,guest,memory_mb\na,x,5\na,y,5", "several series, which differ in guest"),
+        ("metrics", "host,memory_mb\na,5\na,6", "several series"),
+        ("metrics", "host,memory_mb\na,66000000", "check the unit"),
         ("alerts", "- {hots: a}", "an alert needs a host"),
         ("alerts", "- {host: a, status: over}", "status"),
         ("metrics", "server,vcpus\na1,1", "no samples of memory"),
@@ -70,6 +75,11 @@ def test_the_newest_word_on_an_alert_decides(tuned, write):
         ({"status": "resolved", "endsAt": RECENT}, 1.5),
         ({"status": {"state": "suppressed", "silencedBy": ["x"]}}, 1.5),
         ({"endsAt": RECENT}, 1.5),
+        ({"labels": {"alertname": "HighMemoryUsage", "host": "a"}}, 1),
+        ({"labels": {"alertname": "HostMemoryUnderMemoryPressure", "host": "a"}}, 1),
+        ({"labels": {"alertname": "HostMemoryIsUnderutilized", "host": "a"}}, 1.5),
+        ({"labels": {"alertname": "RedisOutOfMemory", "host": "a"}}, 1.5),
+        ({"labels": {"alertname": "HostSwapIsFillingUp", "host": "a", "severity": "info"}}, 1.5),
         ({"labels": {"alertname": "DiskFull", "instance": "a"}}, 1.5),
         ({"labels": {"alertname": "HostOutOfMemory", "instance": "z:9100"}}, 1.5),
     ],
@@ -121,3 +131,39 @@ def test_saving_never_overwrites_an_input(dryfit, cloud, write):
     rules = write("rules.yaml", "rules: []")
     assert dryfit("overcommit", "--cloud", cloud(a=[1]), "--rules", rules, "--save", rules).status == 2
     assert rules.read_text() == "rules: []"
+
+
+def test_a_ceiling_outlasts_a_better_rule_that_has_none(tuned, write):
+    rules = write("rules.yaml", "rules: [{aggregate: both, ceiling: 1.2}, {host: a, ratio: 1.3, priority: 1}]")
+    result = tuned(BOTH, a=[1], b=[1.1]).overcommit(rules=rules)
+    assert ratios(result) == [1.2, 1.1]
+    assert "the ceiling for aggregate both" in result.hosts["a"].cause
+
+
+@pytest.mark.parametrize("text", ["", "# none\n", "alerts:\n", "[]"])
+def test_an_empty_file_has_no_alerts(tuned, write, text):
+    assert ratios(tuned(a=[1.5]).overcommit(alerts=write("alerts.yaml", text))) == [1.5]
+
+
+def test_an_alert_shows_its_time_and_may_be_picked_by_name(tuned, write):
+    old = write("old.yaml", "[{host: a, time: 1500000000}]")
+    named = write("named.yaml", "[{labels: {alertname: Thrashing, host: b}}]")
+    hosts = tuned(a=[1.5], b=[1.5]).overcommit(alerts=[old, named], alert_names="thrash*").hosts
+    assert ("alert of 2017-07-14" in hosts["a"].cause, hosts["b"].code) == (True, "alert")
+
+
+def test_a_hosts_sample_never_hides_what_its_servers_use(tuned, write):
+    path = write("hosts.csv", "host,time,memory_mb\na,200,1000")
+    assert tuned(a=[1.5, (150_000, 95_000)]).overcommit(metrics=path, now=1000).hosts["a"].code == "hot"
+
+
+def test_a_range_query_may_have_only_one_series_for_a_host(tuned, write):
+    def run(*guests):
+        labels = {"__name__": "memory_mb", "host": "a", "instance": "exporter:9177"}
+        series = [{"metric": labels | {"vm": vm}, "values": [[900 + at, "5"]]} for at, vm in enumerate(guests)]
+        path = write("hosts.json", json.dumps({"data": {"resultType": "matrix", "result": series}}))
+        return tuned(a=[1]).overcommit(metrics=path, now=1000)
+
+    assert ratios(run("x")) == [1.1]
+    with pytest.raises(BadInput, match="differ in vm"):
+        run("x", "y")

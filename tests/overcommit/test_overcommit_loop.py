@@ -44,7 +44,7 @@ def test_a_surge_is_cooled_in_one_round_but_lasts_under_a_fixed_ratio(cloud, fil
 def test_a_gap_in_the_series_is_unknown_and_not_calm(tuned, write):
     trace = write("trace.csv", f"{HEADER}\n0,s,1,95000,")
     usage = write("usage.csv", "server,time,memory_mb\ns,0,1000\ns,3000,1000")
-    use = tuned(a=[1]).replay(trace, usage=usage, step=0.01).overcommit
+    use = tuned(a=[1]).replay(trace, usage=usage, step=0.01, max_age=900).overcommit
     assert (use.rounds, use.unknown_host_minutes, use.ratios) == (11, 30, {"a": 1.05})
 
 
@@ -53,6 +53,7 @@ def test_a_gap_in_the_series_is_unknown_and_not_calm(tuned, write):
     [
         ("server,memory_mb\ns,1", "needs a time column"),
         ("server,time,memory_mb\nother,900,1", "no usage sample is of a server"),
+        ("server,time,memory_mb\ns,900,1\na:9100,900,1", "needs servers' series"),
         ("server,time,memory_mb\ns,0,1", "series end at second 0"),
         ("server,time,memory_mb\ns,2026-03-02T00:00:00Z,1", "one clock"),
     ],
@@ -69,3 +70,23 @@ def test_the_command_line(dryfit, cloud, files):
     for form in "table", "html":
         assert "60 host-minutes above 82%" in dryfit(*words, "--usage", usage, "-f", form).out
     assert "needs usage series" in dryfit(*words).err
+
+
+def test_hourly_samples_hold_until_the_next(tuned, write):
+    usage = write("usage.csv", "server,time,memory_mb\ns,0,95000\ns,3600,95000\ns,7200,95000")
+    trace, rules = write("trace.csv", f"{HEADER}\n0,s,1,95000,"), write("r.yaml", "rules: [{host: a, ratio: 1.5}]")
+    use = tuned(a=[1.5]).replay(trace, usage=usage, rules=rules).overcommit
+    assert (use.ratio_changes, use.hot_host_minutes, use.unknown_host_minutes) == (1, 125, 0)
+
+
+def test_a_rule_holds_from_its_time_and_unused_inputs_are_noted(tuned, files, write):
+    trace, usage = files([(0, "s", 95_000)], lambda *_: 1000)
+    rules = write("r.yaml", "rules: [{host: a, ceiling: 1.2, time: 3000}, {host: a, ceiling: 1, time: 9000}]")
+    result = tuned(a=[1.5]).replay(trace, usage=[usage, write("x.csv", "server,time,memory_mb\nz,0,1")], rules=rules)
+    assert result.overcommit.ratios == {"a": 1.2}
+    assert [note.rpartition(": ")[2] for note in result.notes if "running server" in note or "Rules" in note] == [
+        "z.",
+        "1.",
+    ]
+    with pytest.raises(BadInput, match="no controller runs to use: rules"):
+        tuned(a=[1]).replay(trace, usage=usage, rules=rules, fixed_ratio=1.5)

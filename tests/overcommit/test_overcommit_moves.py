@@ -127,3 +127,30 @@ def test_commands_raise_then_move_then_lower_and_names_stay_text(dryfit, cloud, 
 
     assert calls("commands") == [ratio(odd, 1.1), [f"--host={odd}", "--", "a1"], ratio("a", 1.26)]
     assert calls("rollback") == [ratio("a", 1.5), ["--host=a", "--", "a1"], ratio(odd, 1.0)]
+
+
+def test_a_host_that_stays_under_the_target_is_preferred(tuned):
+    assert routes(tuned(a=HOT, b=[1.5, (70_000, 70_000)], c=[1.5, (110_000, 50_000)]).overcommit()) == [("a1", "c")]
+
+
+def test_an_over_full_host_is_restored_in_the_file_but_never_by_a_script(dryfit, cloud, tmp_path):
+    before = cloud(a=[*HOT, {"reserved_host_memory_mb": 512}], b=[None])
+    after, back, change = tmp_path / "after.yaml", tmp_path / "back.yaml", tmp_path / "change.json"
+    change.write_text(dryfit("overcommit", "--cloud", before, "--save", after, "-f", "json").out)
+    done = dryfit("overcommit", "--cloud", after, "--roll-back", change, "--save", back, "-f", "json")
+    assert (done.status, state(Twin(back))) == (0, state(Twin(before)))
+    (move,) = done.json()["moves"]
+    assert ("MEMORY_MB" in move["reason"], "drain" in move["reason"]) == (True, False)
+    for words in (before, "-f", "rollback"), (after, "--roll-back", change, "-f", "commands"):
+        done = dryfit("overcommit", "--cloud", *words)
+        assert (done.status, "# stuck: a1" in done.out, "server migrate" in done.out) == (1, True, False)
+    changed = Twin(after)
+    changed.delete("a2")
+    assert [(move.to, move.reason) for move in changed.roll_back(change).moves] == [("a", None)]
+
+
+def test_in_a_cloud_that_has_changed_no_server_is_forced_back(tuned):
+    twin = tuned(a=[*HOT, {"reserved_host_memory_mb": 512}], b=[1, (1000, 1)])
+    change = twin.overcommit(apply=True)
+    twin.delete("b1")
+    assert routes(twin.roll_back(change)) == [("a1", None)]

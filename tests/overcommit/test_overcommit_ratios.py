@@ -23,14 +23,17 @@ DOWN, DISABLED = {"state": "down"}, {"status": "disabled"}
         ([1.0, (100_000, 99_000)], 1.0, "hot"),
         ([0.9, (90_000, 91_000)], 0.9, "hot"),
         ([3.0, (300_000, 91_000)], 1.5, "hot"),
-        ([1.5, (105_000, 71_000), {"reserved_host_memory_mb": 30_000}], 1.47, "hot"),
+        ([1.5, (105_000, 71_000), {"reserved_host_memory_mb": 30_000}], 1.31, "hot"),
+        ([1.2, (36_000, 29_000), {"reserved_host_memory_mb": 70_000}], 1.2, "steady"),
+        ([1.2, (36_000, 13_000), {"reserved_host_memory_mb": 70_000}], 1.3, "cold"),
         ([1.5, (140_000, 91_000), (10_000, None)], 1.18, "hot"),
         ([1.2, (120_000, 90_000)], 1.2, "steady"),
         ([1.2, (120_000, 40_000)], 1.2, "steady"),
         ([2.0, (120_000, 50_000)], 1.5, "steady"),
         ([1.1, (110_000, 39_999)], 1.2, "cold"),
         ([1.45, (110_000, 0)], 1.5, "cold"),
-        ([1.2, (10_000, 100), (10_000, None)], 1.2, "partial"),
+        ([1.2, (10_000, 100), (39_000, None)], 1.3, "cold"),
+        ([1.2, (10_000, 100), (40_000, None)], 1.2, "partial"),
         ([1.2], 1.2, "no-metrics"),
         ([1.2, (10_000, None)], 1.2, "no-metrics"),
         ([4.0], 1.5, "no-metrics"),
@@ -110,3 +113,8 @@ def test_plugins_lists_the_chain_and_cluster_policies(dryfit):
         ("ceiling", 2),
     ]
     assert "senlin.policy.deletion" in [each["name"] for each in listing["policies"]]
+
+
+@pytest.mark.parametrize(("hot_above", "ratio"), [(85, 1.26), (72, 1.01), (30, 1)])
+def test_the_other_thresholds_make_way_for_a_lower_hot_one(tuned, hot_above, ratio):
+    assert tuned(a=[1.5, (150_000, 95_000)]).overcommit(hot_above=hot_above).hosts["a"].ratio == ratio

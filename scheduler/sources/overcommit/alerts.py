@@ -1,20 +1,29 @@
 """Alerts: a plain list of hosts, or what Alertmanager answers and sends to a webhook."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from scheduler.errors import BadInput
+from scheduler.model.catalog import Name, Record
 from scheduler.model.cloud import Cloud
 from scheduler.model.host_ranges import listed
 from scheduler.sources.document import Document
 from scheduler.sources.overcommit.common import HostNames, seconds
+from scheduler.sources.usage.range_query import HOST_LABELS
 
-HOST_LABELS = ("host", "hostname", "hypervisor_hostname", "nodename", "node", "instance")
+# A name must begin with the host or its memory, which those about a guest or a service do not.
+PRESSURE = re.compile(
+    r"(?!.*(under.?u[st]|unused|idle|low.?memory.?u[st]|(usage|use|ation).?(is)?.?(too)?.?low))"
+    r"(host|node|hypervisor|openstack|nova|compute|system|critical|high|low|free|available|out.?of|[\W_])*"
+    r"(memory|oom|swap)",
+    re.IGNORECASE,
+)
 
 
 class Status(Struct):
@@ -43,31 +52,57 @@ class Entry(Struct, rename="camel"):
         heard = max(seconds(start) if start else now, min(seconds(self.updated_at), now) if self.updated_at else 0)
         return heard, self.status not in ("resolved", Status("suppressed"))
 
+    def counts(self, patterns: Sequence[str]) -> bool:
+        name = self.labels.get("alertname", "").lower()
+        if patterns:
+            return not name or any(fnmatchcase(name, pattern.lower()) for pattern in patterns)
+        return self.labels.get("severity", "").lower() not in ("info", "none") and bool(
+            not name or PRESSURE.match(name)
+        )
+
+
+class PlainEntry(Record, frozen=True):
+    """All that an entry typed by hand may have. Alertmanager's have more keys than are read."""
+
+    host: Name
+    time: datetime | None = None
+    status: Literal["firing", "resolved"] = "firing"
+
+
+EntryList: Any = list[Entry] | None  # an empty file has no alerts
+
 
 class AlertFile(Struct):
-    alerts: list[Entry]
+    alerts: list[Entry] | None
+
+
+class PlainFile(Struct):
+    alerts: list[PlainEntry]
 
 
 class Alerts(NamedTuple):
-    hosts: dict[str, str]  # the name of an alert that fires on each, or "" if it has none
+    hosts: dict[str, str]  # the name and time of an alert that fires on each, as far as it has them
     notes: list[str]
 
 
 def read_alerts(paths: Iterable[Path], cloud: Cloud, now: float, names: Sequence[str]) -> Alerts:
-    """The newest word on each alert of a host decides. Of Alertmanager's, only those that match `names` count."""
+    """The newest word on each alert of a host decides. Those that match `names` count, or else those of pressure."""
     hosts, heard = HostNames(cloud), []
-    passed_over: dict[str, dict[str, None]] = {"with other names": {}, "on no host of the cloud": {}}
+    passed_over: dict[str, dict[str, None]] = {"of other kinds (see --alert-name)": {}, "on no host of the cloud": {}}
     for entry in (entry for path in paths for entry in _entries(path, cloud)):
         name = entry.labels.get("alertname", "")
         labels = [entry.labels[label] for label in HOST_LABELS if label in entry.labels]
-        if name and not any(fnmatchcase(name.lower(), pattern.lower()) for pattern in names):
-            passed_over["with other names"][name] = None
+        if not entry.counts(names):
+            passed_over["of other kinds (see --alert-name)"][name] = None
         elif not (host := entry.host or next(filter(None, map(hosts.find, labels)), None)):
             passed_over["on no host of the cloud"][labels[0] if labels else name] = None
         elif (state := entry.state(now))[0] <= now:
-            heard.append((state, host, name))
-    newest = {(host, name): fires for (_, fires), host, name in sorted(heard, key=lambda each: each[0][0])}
-    firing = {host: name for (host, name), fires in newest.items() if fires}
+            since = f" of {entry.time.isoformat()}" if entry.time else ""
+            heard.append((state, host, name, f"{name}{since}".strip()))
+    newest = {
+        (host, name): (fires, text) for (_, fires), host, name, text in sorted(heard, key=lambda each: each[0][0])
+    }
+    firing = {host: text for (host, _), (fires, text) in newest.items() if fires}
     passed_over["that have ended or are silenced"] = {host: None for host, _ in newest if host not in firing}
     return Alerts(firing, [f"Passed over alerts {why}: {listed(each)}." for why, each in passed_over.items() if each])
 
@@ -75,7 +110,11 @@ def read_alerts(paths: Iterable[Path], cloud: Cloud, now: float, names: Sequence
 def _entries(path: Path, cloud: Cloud) -> Iterator[Entry]:
     document = Document(path)
     section = ["alerts"] if document.top_keys() else []
-    entries = document.convert(AlertFile).alerts if section else document.convert(list[Entry])
+    entries = document.convert(AlertFile).alerts if section else document.convert(EntryList)
+    if not entries:
+        return
+    if any(entry.host for entry in entries):
+        document.convert(PlainFile if section else list[PlainEntry])
     for position, entry in enumerate(entries):
         try:
             if entry.host:

@@ -12,9 +12,12 @@ from scheduler.errors import BadInput
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.host_ranges import listed
+from scheduler.model.names import MEMORY_MB
 from scheduler.sources.overcommit.common import HostNames
 from scheduler.sources.usage import read_readings
 from scheduler.sources.usage.samples import QUANTITIES
+
+MAX_HOSTFULS = 10  # no swap explains a sample of this many times the largest host
 
 
 class Metrics(NamedTuple):
@@ -29,7 +32,17 @@ def memory_readings(file: str | PathLike[str], cloud: Cloud) -> tuple[Path, list
     """For each series of memory: its name, its times and values in turn, and the factor that gives MB."""
     path, readings = read_readings(file, cloud.servers, UTC)
     factors = {quantity: factor for quantity, (key, factor) in QUANTITIES.items() if key == "memory_mb"}
-    memory = [(name, pairs, factors[quantity]) for (name, quantity), pairs in readings.items() if quantity in factors]
+    largest = max((host.inventories[MEMORY_MB].total for host in cloud.hosts), default=math.inf)
+    memory, hosts = [], HostNames(cloud)
+    for (name, quantity), pairs in readings.items():
+        if quantity not in factors:
+            continue
+        if (labels := readings.split_by.get((name, quantity))) and name not in cloud.servers and hosts.find(name):
+            cause = f"the host {name!r} has several series, which differ in {', '.join(labels)}"
+            raise BadInput(f"{cause}; give one for each host, or name servers under 'server'", str(path))
+        if (peak := max(pairs[1::2]) * factors[quantity]) > MAX_HOSTFULS * largest:
+            raise BadInput(f"{name!r} uses {peak:,.0f} MB, far more than any host has; check the unit", str(path))
+        memory.append((name, pairs, factors[quantity]))
     if not memory:
         raise BadInput("there are no samples of memory_mb or memory_bytes in it", str(path))
     return path, memory

@@ -17,7 +17,7 @@ from scheduler.sources.overcommit.common import seconds
 
 
 class RuleEntry(Record, frozen=True):
-    ratio: Annotated[float, Meta(gt=0, le=1e6)]
+    ratio: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     host: Name | None = None  # or a range
     aggregate: Name | None = None
     priority: int = 0
@@ -27,6 +27,8 @@ class RuleEntry(Record, frozen=True):
     def __post_init__(self) -> None:
         if (self.host is None) == (self.aggregate is None):
             raise ValueError("a rule names either a host or an aggregate")
+        if self.ratio is None and self.ceiling is None:
+            raise ValueError("a rule needs a ratio, a ceiling or both")
 
 
 class RuleFile(Record, frozen=True):
@@ -34,25 +36,39 @@ class RuleFile(Record, frozen=True):
 
 
 class Rule(NamedTuple):
-    ratio: float
-    ceiling: float | None
-    subject: str  # such as "aggregate gpu"
+    """What holds for one host. Its ratio and its ceiling may come from two entries."""
+
+    ratio: float | None = None
+    subject: str = ""  # such as "aggregate gpu"
+    ceiling: float | None = None
+    ceiling_subject: str = ""
 
 
-def read_rules(paths: Iterable[Path], cloud: Cloud, now: float = math.inf) -> dict[str, Rule]:
-    """Each host's rule: that of the highest priority, then the newest, then the last one read."""
-    ranked = []
-    for path in paths:
-        document = Document(path)
-        for position, entry in enumerate(document.convert(RuleFile).rules):
-            try:
-                hosts = _hosts(entry, cloud)
-            except BadInput as error:
-                raise error.at(document.where("rules", position)) from None
+class Rules:
+    """The entry of the highest priority wins, then the newest, then the last one read."""
+
+    def __init__(self, paths: Iterable[Path], cloud: Cloud) -> None:
+        self._ranked: list[tuple[float, RuleEntry, Iterable[str]]] = []
+        for path in paths:
+            document = Document(path)
+            for position, entry in enumerate(document.convert(RuleFile).rules):
+                try:
+                    self._ranked.append((seconds(entry.time) if entry.time else -math.inf, entry, _hosts(entry, cloud)))
+                except BadInput as error:
+                    raise error.at(document.where("rules", position)) from None
+        self._ranked.sort(key=lambda each: (each[1].priority, each[0]))
+        self.times = sorted(time for time, _, _ in self._ranked)
+
+    def at(self, now: float) -> dict[str, Rule]:
+        """By host. An entry holds from its time."""
+        rules: dict[str, Rule] = {}
+        for time, entry, hosts in self._ranked:
             subject = f"aggregate {entry.aggregate}" if entry.aggregate else f"host {entry.host}"
-            if (time := seconds(entry.time) if entry.time else -math.inf) <= now:
-                ranked.append(((entry.priority, time), hosts, Rule(entry.ratio, entry.ceiling, subject)))
-    return {host: rule for _, hosts, rule in sorted(ranked, key=lambda each: each[0]) for host in hosts}
+            for host in hosts if time <= now else ():
+                rule = rules.get(host, Rule())
+                rule = rule._replace(ratio=entry.ratio, subject=subject) if entry.ratio else rule
+                rules[host] = rule._replace(ceiling=entry.ceiling, ceiling_subject=subject) if entry.ceiling else rule
+        return rules
 
 
 def _hosts(entry: RuleEntry, cloud: Cloud) -> Iterable[str]:

@@ -13,7 +13,8 @@ from scheduler.sources.document import Document
 from scheduler.sources.usage.samples import QUANTITIES, Readings, measure
 
 # Exporters differ in which label names the server. The ids come first, because names may repeat.
-SERVER_LABELS = ("server", "uuid", "instance_id", "resource_id", "instance_name", "name", "domain", "instance")
+SERVER_LABELS = ("server", "uuid", "instance_id", "resource_id", "instance_name", "name", "domain")
+HOST_LABELS = ("host", "hostname", "hypervisor_hostname", "nodename", "instance", "node")
 
 
 class Result(Struct):
@@ -38,10 +39,12 @@ def read_range_query(path: Path, quantity: str | None, servers: Catalog[Server])
     if answer.data is None:
         cause = f"the query failed: {answer.error}" if answer.error else "not the answer of a Prometheus range query"
         raise BadInput(cause, str(path))
-    readings = Readings()
+    readings, first = Readings(), dict[tuple[str, str], dict[str, str]]()
     for position, result in enumerate(answer.data.result):
         try:
             server, measured = _server(result.metric, servers), quantity or _quantity(result.metric, path)
+            if differences := first.setdefault((server, measured), result.metric).items() ^ result.metric.items():
+                readings.split_by[server, measured] = sorted(dict(differences))
             for time, text in result.values:
                 if (value := measure(text, measured)) is not None:
                     readings[server, measured].extend((time, value))
@@ -51,10 +54,12 @@ def read_range_query(path: Path, quantity: str | None, servers: Catalog[Server])
 
 
 def _server(labels: dict[str, str], servers: Catalog[Server]) -> str:
-    names = [labels[label] for label in SERVER_LABELS if label in labels]
+    """Or else its host. `instance` may name either."""
+    names = [labels[label] for label in SERVER_LABELS + HOST_LABELS if label in labels]
     if not names:
-        raise BadInput(f"no label names a server; expected one of {', '.join(SERVER_LABELS)}")
-    return next(filter(servers.__contains__, names), names[0])
+        raise BadInput(f"no label names a server or a host; expected one of {', '.join(SERVER_LABELS + HOST_LABELS)}")
+    own = (labels[label] for label in (*SERVER_LABELS, "instance") if label in labels)
+    return next(filter(servers.__contains__, own), names[0])
 
 
 def _quantity(labels: dict[str, str], path: Path) -> str:

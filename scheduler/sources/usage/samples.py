@@ -32,6 +32,8 @@ class Readings(defaultdict[tuple[str, str], "array[float]"]):
 
     def __init__(self) -> None:
         super().__init__(lambda: array("d"))
+        # Where one name has several series, the labels or columns that may tell them apart.
+        self.split_by: dict[tuple[str, str], list[str]] = {}
 
 
 class Samples:

@@ -19,6 +19,9 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
         # Without servers, the rows are of whole hosts.
         columns = table.columns(MEANINGS if "server" in table.header else MEANINGS | {"host": "server"})
         server_at, time_at = columns.pop("server"), columns.pop("time", None)
+        unread = [(at, name) for at, name in enumerate(table.header) if name not in MEANINGS and at != server_at]
+        first: dict[tuple[str, float], list[str]] = {}  # of a host's rows at one time
+        of_hosts = "server" not in table.header
         for row in filter(table.is_data, table.rows):
             if not (server := row[server_at].strip()):
                 raise BadInput("the row names no server")
@@ -26,6 +29,10 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
             for quantity, at in columns.items():
                 if (value := measure(row[at], quantity)) is not None:
                     readings[server, quantity].extend((time, value))
+                    if of_hosts and (other := first.setdefault((server, time), row)) != row:
+                        differences = [name for place, name in unread if row[place] != other[place]]
+                        if differences or measure(other[at], quantity) not in (None, value):
+                            readings.split_by[server, quantity] = differences or [quantity]
     return readings
 
 

@@ -21,14 +21,14 @@ URGENT = ("hot", "alert")
 class Controller:
     """Works on the scheduler's own cloud, so give it a fork."""
 
-    def __init__(self, scheduler: Scheduler, policy: Policy, rules: Mapping[str, Rule]) -> None:
-        self._scheduler, self._policy, self._rules = scheduler, policy, rules
+    def __init__(self, scheduler: Scheduler, policy: Policy) -> None:
+        self._scheduler, self._policy = scheduler, policy
         self._chain, self._mover = Chain(policy), Mover(scheduler)
 
-    def run(self, loads: Sequence[Load], alerts: Mapping[str, str]) -> Overcommit:
+    def run(self, loads: Sequence[Load], rules: Mapping[str, Rule], alerts: Mapping[str, str]) -> Overcommit:
         """`loads` has every host, in order."""
         cloud = self._scheduler.cloud
-        decided = [(load, self._decide(load, alerts.get(load.host.name))) for load in loads]
+        decided = [(load, self._decide(load, rules.get(load.host.name), alerts.get(load.host.name))) for load in loads]
         for load, decision in decided:
             decision.inherited = not load.host.record.ram_allocation_ratio
             if decision.ratio != decision.old_ratio:
@@ -41,8 +41,8 @@ class Controller:
             decision.use_after, decision.over_mb = load.use, max(-load.host.free[MEMORY_MB], 0)
         return Overcommit({load.host.name: decision for load, decision in decided}, moves)
 
-    def _decide(self, load: Load, alert: str | None) -> HostRatio:
-        host, rule = load.host, self._rules.get(load.host.name)
+    def _decide(self, load: Load, rule: Rule | None, alert: str | None) -> HostRatio:
+        host = load.host
         ratio, code, cause = propose(load, rule, alert, self._policy)
         return self._chain.decide(Proposal(host, host.ram_allocation_ratio, ratio, code, load.use, rule), cause)
 

@@ -56,7 +56,7 @@ class Ceiling(RatioFilter):
     def check(self, proposal: Proposal) -> Verdict | None:
         ceiling, whose = self.policy.ceiling, "the ceiling"
         if (rule := proposal.rule) and rule.ceiling and rule.ceiling < ceiling:
-            ceiling, whose = rule.ceiling, f"the ceiling for {rule.subject}"
+            ceiling, whose = rule.ceiling, f"the ceiling for {rule.ceiling_subject}"
         if proposal.ratio > ceiling:
             return Verdict(ceiling, f"{proposal.ratio:g} is clamped to {whose}, {ceiling:g}")
         return None

@@ -1,11 +1,14 @@
 """The controller as a closed loop: it runs between the events of a replay, and so changes where later servers land."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Iterable
 from itertools import groupby
 
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
-from scheduler.sources.overcommit.rules import Rule
+from scheduler.model.host_ranges import listed
+from scheduler.sources.overcommit.common import HostNames
+from scheduler.sources.overcommit.rules import Rule, Rules
 from scheduler.sources.overcommit.series import Series
 from scheduler.sources.traces.events import Event
 from scheduler.studies.overcommit.controller import Controller
@@ -27,14 +30,15 @@ class Loop:
         scheduler: Scheduler,
         series: Series,
         policy: Policy,
-        rules: Mapping[str, Rule],
+        rules: Rules,
         interval: int,
         controls: bool,
     ) -> None:
         if not isinstance(interval, int) or interval < 1:
             raise BadInput(f"is {interval}; expected a whole number of seconds, 1 or more", "--interval")
         self._cloud, self._series, self._policy, self._interval = scheduler.cloud, series, policy, interval
-        self._controller = Controller(scheduler, policy, rules) if controls else None
+        self._controller = Controller(scheduler, policy) if controls else None
+        self._rules, self._in_force, self._rules_begun = rules, dict[str, Rule](), 0
         self._score = MemoryUse(controls, interval, policy.hot_above)
         self._server_rounds = self._hot_rounds = self._unsure_rounds = 0
 
@@ -68,14 +72,16 @@ class Loop:
         player.wait(time)
         cloud, score, hot_above = self._cloud, self._score, self._policy.hot_above
         metrics = self._series.at(time, cloud)
-        loads = [Load(host, metrics) for host in cloud.hosts]
+        loads = [Load(host, metrics, hot_above) for host in cloud.hosts]
         hot = sum([100 * load.least > hot_above * load.total for load in loads])
         self._hot_rounds += hot
         self._unsure_rounds += sum([100 * load.most > hot_above * load.total for load in loads]) - hot
         self._server_rounds += len(cloud.servers)
         score.rounds, score.peak_servers = score.rounds + 1, max(score.peak_servers, len(cloud.servers))
         if self._controller:
-            change = self._controller.run(loads, {})
+            if (begun := bisect_right(self._rules.times, time)) > self._rules_begun:
+                self._in_force, self._rules_begun = self._rules.at(time), begun
+            change = self._controller.run(loads, self._in_force, {})
             moved, changed = sum(move.to is not None for move in change.moves), len(change.changed)
             score.migrations += moved
             score.stuck += len(change.moves) - moved
@@ -86,6 +92,9 @@ class Loop:
                 player.wait(time)
 
     def _finish(self, result: Replay) -> Replay:
+        unused = self._series.unused  # only now is it known that no server of the trace has a host's name
+        if hosts := list(filter(HostNames(self._cloud).find, unused)):
+            raise BadInput(f"a replay needs servers' series, since a host's cannot follow its moves: {listed(hosts)}")
         if not self._series.has_matched:
             raise BadInput(f"no usage sample is of a server that runs at its time; check the names, and {CLOCKS}")
         result.overcommit = score = self._score
@@ -93,6 +102,10 @@ class Loop:
         score.hot_host_minutes = self._hot_rounds * self._interval / 60
         score.unknown_host_minutes = self._unsure_rounds * self._interval / 60
         score.ratios = {host.name: host.ram_allocation_ratio for host in self._cloud.hosts}
-        if result.end > self._series.end + self._policy.max_age:
+        if unused:
+            result.notes.append(f"Series of no running server (refused, or named otherwise): {listed(unused)}.")
+        if waiting := len(self._rules.times) - self._rules_begun:
+            result.notes.append(f"Rules dated after the last round, which never held: {waiting:,}.")
+        if result.end > self._series.expiry:
             result.notes.append("The usage series end before the trace does. After that, nothing is measured or tuned.")
         return result

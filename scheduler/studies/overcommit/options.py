@@ -1,10 +1,10 @@
 """What the controller may be told."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from scheduler.errors import BadInput
 
@@ -45,7 +45,15 @@ class Policy:
     ceiling: float = 1.5
     max_age: float = 900  # seconds
     filters: Sequence[str] = ()  # besides the built-in ones
-    alert_names: Sequence[str] = ("*memory*", "*oomkill*", "*swap*")
+    alert_names: Sequence[str] = ()  # by default, those of a host's memory pressure
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Policy":
+        """A threshold that is not given makes way for a lower one above it."""
+        hot_above = options.get("hot_above", cls.hot_above)
+        target = options.get("target", cls.target if hot_above > cls.target else hot_above * cls.target / cls.hot_above)
+        cold_below = cls.cold_below if target >= cls.cold_below else target * cls.cold_below / cls.target
+        return cls(**{"target": target, "cold_below": cold_below, **options})
 
     def __post_init__(self) -> None:
         for name in ("hot_above", "target", "cold_below"):

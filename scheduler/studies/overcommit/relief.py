@@ -27,11 +27,12 @@ class Relief:
         self, cloud: Cloud, mover: Mover, loads: Sequence[Load], closed: Iterable[HostState], policy: Policy
     ) -> None:
         self._cloud, self._mover, self._loads, self._policy = cloud, mover, loads, policy
-        # What each host can take before it is hot: surely, and for all that is measured.
-        limits = np.array([load.limit(policy.hot_above) for load in loads], float)
-        limits[[host.index for host in closed]] = -math.inf
-        self._sure_room = limits - [load.most for load in loads]
-        self._known_room = limits - [load.least for load in loads]
+        # What each host can take, from the best choice to the last resort: surely under the target, surely not hot,
+        # and not hot for all that is measured.
+        targets, limits = ([load.limit(percent) for load in loads] for percent in (policy.target, policy.hot_above))
+        most, least = [load.most for load in loads], [load.least for load in loads]
+        self._rooms = np.array([targets, limits, limits], float) - [most, most, least]
+        self._rooms[:, [host.index for host in closed]] = -math.inf
         self._free = np.array([host.free[MEMORY_MB] for host in cloud.hosts])
         self._refused: dict[Request, float] = {}  # the least use with which it was; destinations only fill up
         self._reasons: dict[Request, str] = {}
@@ -66,11 +67,11 @@ class Relief:
         if least >= self._refused.get(server.request, math.inf):
             return None
         has_room = self._free >= _size(server)  # Placement rules out the others, so they need not be closed
-        unsure, hot = has_room & (self._sure_room < most), has_room & (self._known_room < least)
-        # A host that may become hot, for lack of metrics, is the last resort.
-        for closed in (unsure,) if np.array_equal(unsure, hot) else (unsure, hot):
-            if np.array_equal(closed, has_room):
+        needs, tried = np.array([most, most, least]), has_room
+        for closed in has_room & (self._rooms < needs[:, None]):
+            if np.array_equal(closed, tried):
                 continue
+            tried = closed
             self._mover.leave([self._cloud.hosts[index] for index in closed.nonzero()[0].tolist()])
             try:
                 moved, tied = destination(self._mover, server, explain=False)
@@ -81,8 +82,7 @@ class Relief:
             load.hand_over(server, self._loads[index])
             self._free[index] -= _size(moved)
             self._free[load.host.index] += _size(server)
-            self._sure_room[index] -= most
-            self._known_room[index] -= least
+            self._rooms[:, index] -= needs
             return move_of(server, moved.host, tied)
         self._refused[server.request] = least
         return None

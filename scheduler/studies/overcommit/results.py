@@ -23,8 +23,9 @@ class HostRatio(Struct, gc=False):
 
 class Overcommit(Struct):
     hosts: dict[str, HostRatio]
-    moves: list[Move]  # in order, the stuck ones last
+    moves: list[Move]  # in order, the stuck ones last; one with `to` and a `reason` is made in the twin alone
     notes: list[str] = []
+    fingerprint: str = ""  # of the cloud that this leads to
 
     @property
     def changed(self) -> dict[str, HostRatio]:

@@ -1,30 +1,33 @@
 """Undoing an earlier answer, in the cloud that it led to."""
 
+from hashlib import sha256
+
 from msgspec.structs import replace
 
 from scheduler.engine.moving import Mover
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.server_actions import swap
 from scheduler.errors import BadInput, Refusal
+from scheduler.model.cloud import Cloud
 from scheduler.model.host_ranges import listed
 from scheduler.model.names import MEMORY_MB
 from scheduler.model.ratios import set_ram_ratio
+from scheduler.model.server import Server
+from scheduler.sources.server_entries import ServerLoader, server_entry
 from scheduler.studies.overcommit.relief import destination, move_of
 from scheduler.studies.overcommit.results import HostRatio, Overcommit
 
 
-def inverse(change: Overcommit) -> Overcommit:
-    """What would undo the change, were nothing else to happen in between."""
-    hosts = {
-        name: HostRatio(each.ratio, each.old_ratio, "rolled back", "roll-back") for name, each in change.hosts.items()
-    }
-    moves = [replace(move, source=move.to, to=move.source, tied=0) for move in reversed(change.moves) if move.to]
-    return Overcommit(hosts, moves)
+def fingerprint(cloud: Cloud) -> str:
+    """Of where servers run and what is free. Saving and loading the cloud keep it."""
+    hosts = sorted((host.name, sorted(host.free.items()), sorted(host.servers)) for host in cloud.hosts)
+    return sha256(repr(hosts).encode()).hexdigest()[:16]
 
 
 def roll_back(scheduler: Scheduler, change: Overcommit) -> Overcommit:
-    """Works on the scheduler's own cloud. A server goes back only if Nova would let it."""
+    """Works on the scheduler's own cloud. If that has changed since, a server goes back only if Nova would let it."""
     cloud, result = scheduler.cloud, Overcommit({}, [])
+    is_untouched = change.fingerprint == fingerprint(cloud)
     for host in cloud.hosts:
         ratio, inherited = host.ram_allocation_ratio, not host.record.ram_allocation_ratio
         result.hosts[host.name] = HostRatio(ratio, ratio, "nothing to roll back", "roll-back", inherited=inherited)
@@ -40,22 +43,35 @@ def roll_back(scheduler: Scheduler, change: Overcommit) -> Overcommit:
             result.hosts[name].ratio, result.hosts[name].cause = earlier.old_ratio, "rolled back"
 
     mover, gone, home = Mover(scheduler), [], None
-    for move in inverse(change).moves:
+    for move in filter(lambda move: move.to, reversed(change.moves)):
         server = next(iter(cloud.servers.by_key(move.id or move.server)), None)
-        if server is None or server.host != move.source:
+        if server is None or server.host != move.to:
             gone.append(move.server)
             continue
-        if home is not (home := cloud.host(move.to or "")):
-            mover.leave(host for host in cloud.hosts if host is not home)
+        if move.source != home:
+            home = cloud.host(move.source).name
+            mover.leave(host for host in cloud.hosts if host.name != home)
         try:
-            swap(cloud, server, destination(mover, server, explain=False)[0])
-            result.moves.append(move)
+            swap(cloud, server, destination(mover, server, explain=True)[0])
+            result.moves.append(move_of(server, home))
         except Refusal as refusal:
-            reason = str(refusal) or f"{home.name} has no room for it, or a filter keeps it off."
-            result.moves.append(move_of(server, None, reason=reason))
+            reason = str(refusal).replace("the drain", "the roll-back").replace("being emptied", "not its old host")
+            result.moves.append(move_of(server, home if is_untouched else None, reason=reason))
+            if is_untouched:
+                _put_back(cloud, server, home)
     result.moves.sort(key=lambda move: move.to is None)
     for host in cloud.hosts:
         result.hosts[host.name].over_mb = max(-host.free[MEMORY_MB], 0)
     if gone:
         result.notes.append(f"Not where the change put them, so left alone: {listed(gone)}.")
+    if refused := [move.server for move in result.moves if move.to and move.reason]:
+        result.notes.append(f"Put back in the twin alone, since Nova would refuse the migration: {listed(refused)}.")
+    result.fingerprint = fingerprint(cloud)
     return result
+
+
+def _put_back(cloud: Cloud, server: Server, home: str) -> None:
+    """As the cloud file takes a server: even on a host that is over-full."""
+    entry = replace(server_entry(cloud, server), host=home, allocations=None, claim=None)
+    cloud.delete(server)
+    ServerLoader(cloud).add(entry)
