@@ -29,6 +29,7 @@ BEYOND_THE_GENERATOR = [
     "placement-limit",
     "shared-storage",
     "undefined-traits",
+    "units",
 ]
 SEED = int(os.environ.get("CASE_SEED") or random.randrange(10**9))
 

@@ -41,6 +41,7 @@ class CandidateStages:
         self._by_root: Rules = [prefilters.Enabled(conf, cloud), prefilters.RootTraits(conf, cloud)]
         self._group_traits = prefilters.GroupTraits(conf, cloud)
         self._others = [*cloud.shared_providers, *(child for host in cloud.hosts for child in host.children)]
+        self._has_steps = any(host.stepped for host in cloud.hosts)
         self._held_by_others = {name for provider in self._others for name in provider.inventories}
 
     def of(self, admitted: Admitted) -> Asked:
@@ -86,6 +87,8 @@ class CandidateStages:
         ):
             yield from parts.filter_stages([self._group_traits], request)
             yield from (parts.stage(placement.MaxUnit, cloud, *amount) for amount in demand)
+            if self._has_steps:
+                yield parts.stage(placement.Steps, cloud, demand)
             room: placement.Room = parts.stage(placement.HostRoom, demand, self._table)
         else:
             room = parts.stage(placement.ProviderRoom, cloud, queries, self._limit, self._reach(admitted))

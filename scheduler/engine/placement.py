@@ -17,7 +17,7 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.host import HostState
 from scheduler.model.names import PCPU
-from scheduler.model.providers import Demand
+from scheduler.model.providers import Demand, off_step
 from scheduler.model.query import Query
 from scheduler.plugin import Checks, Reads, require
 
@@ -73,11 +73,11 @@ class UnknownDedicatedCpus(Stage):
 
 
 class MaxUnit(_FixedStage):
-    """However high the ratio, one server gets no more than the host really has."""
+    """However high the ratio, one server gets no more than the host really has, or than its `max_unit`."""
 
     def __init__(self, cloud: Cloud, resource_class: str, amount: int) -> None:
         self._resource_class, self._amount = resource_class, amount
-        self._totals = cloud.census.totals(resource_class)
+        self._totals = cloud.census.max_units(resource_class)
         self.fixed = self._totals >= amount
 
     def checks(self, hosts: Candidates) -> Checks:
@@ -85,6 +85,17 @@ class MaxUnit(_FixedStage):
         yield require(totals > 0, "no-inventory", "no {resource_class} at all", **values)
         message = "one server cannot have {amount} {resource_class} of a host that has {total} (max_unit)"
         yield require(self.fixed[hosts.indices] | (totals == 0), "max-unit", message, total=totals, **values)
+
+
+class Steps(_FixedStage):
+    """A few providers hand a class out only from some amount on, or in steps."""
+
+    def __init__(self, cloud: Cloud, demand: Demand) -> None:
+        self._misfits = np.array([off_step(host.stepped, demand) for host in cloud.hosts])
+        self.fixed = self._misfits == ""
+
+    def checks(self, hosts: Candidates) -> Checks:
+        yield require(self.fixed[hosts.indices], "unit-step", "{cause}", cause=self._misfits[hosts.indices])
 
 
 class Room(Stage):

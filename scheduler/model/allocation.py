@@ -12,7 +12,7 @@ from scheduler.model.hardware.aliases import as_provider
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.hardware.spreads import spreads
 from scheduler.model.host import HostState
-from scheduler.model.providers import Allocation, Demand, OtherProvider, Provider, Share
+from scheduler.model.providers import Allocation, Demand, OtherProvider, Provider, Share, Stepped, off_step
 from scheduler.model.query import Group, Query
 
 MAX_STEPS = 200_000
@@ -23,6 +23,7 @@ class Offer(NamedTuple):
 
     traits: frozenset[str]
     room: Demand
+    stepped: Stepped = ()
     barred: str = ""  # why the unnumbered group may not use it
     is_device: bool = False
 
@@ -77,15 +78,15 @@ class Search:
     def room(self, provider: Provider, empty: bool = False) -> Demand:
         free = provider.capacity if empty else provider.free
         has = provider.inventories
-        return tuple([(name, min(most, free[name], has[name].total)) for name, most in self._demand if name in has])
+        return tuple([(name, min(most, free[name], has[name].most)) for name, most in self._demand if name in has])
 
     def _offers(self, host: HostState, empty: bool) -> tuple[Offer, ...]:
-        own = Offer(host.profile.traits, self.room(host, empty))
+        own = Offer(host.profile.traits, self.room(host, empty), host.stepped)
         if not (host.children or host.profile.shared or self.needs_devices):
             return (own,)
         offers = [own]
-        offers += [Offer(child.traits, self.room(child, empty)) for child in host.children]
-        offers += [Offer(s.traits, self.room(s, empty), self._reach.bars(s)) for s in host.profile.shared]
+        offers += [Offer(child.traits, self.room(child, empty), child.stepped) for child in host.children]
+        offers += [Offer(s.traits, self.room(s, empty), s.stepped, self._reach.bars(s)) for s in host.profile.shared]
         if self.needs_devices and host.settings.report_pci_to_placement:
             for pool, free in zip(host.hardware.pools, host.hardware.free_devices, strict=True):
                 name, traits = as_provider(pool)
@@ -128,6 +129,7 @@ def _suits(offer: Offer, part: Group) -> bool:
         offer.is_device == part.for_devices
         and bool(part.suffix or not offer.barred)
         and all(room.get(name, 0) >= amount for name, amount in part.demand)
+        and not off_step(offer.stepped, part.demand)
         and all(trait in offer.traits for trait, _ in part.required)
         and not any(trait in offer.traits for trait, _ in part.forbidden)
     )
@@ -138,6 +140,9 @@ def _shortfall(offers: Sequence[Offer], part: Group, copies: int) -> Misfit:
     for offer in offers:
         if offer.barred and _suits(offer._replace(barred=""), part):
             return Misfit("shared-out-of-reach", f"no room for {amounts}, as {offer.barred}")
+    holders = [offer for offer in offers if dict(part.demand).keys() <= dict(offer.room).keys()]
+    if holders and all(causes := [off_step(offer.stepped, part.demand) for offer in holders]):
+        return Misfit("unit-step", causes[0])
     traits = [f"with {trait} (for {source})" for trait, source in part.required]
     traits += [f"without {trait} (for {source})" for trait, source in part.forbidden]
     if not all(any(name in dict(offer.room) for offer in offers) for name, _ in part.demand) and not part.for_devices:

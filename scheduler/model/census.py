@@ -18,7 +18,7 @@ class Census:
         self._members: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._member_columns: dict[str, NDArray[np.int32]] = {}
         self._derived: dict[Hashable, tuple[int, NDArray[np.float64]]] = {}
-        self._totals: dict[str, NDArray[np.int64]] = {}
+        self._max_units: dict[str, NDArray[np.int64]] = {}
 
     def count_member(self, group: str, host: int, sign: int) -> None:
         self._members[group][host] += sign
@@ -38,11 +38,13 @@ class Census:
             column[list(counts)] = list(counts.values())
         return self._member_columns[group]
 
-    def totals(self, resource_class: str) -> NDArray[np.int64]:
-        """How much of a class each host really has."""
-        if resource_class not in self._totals:
-            self._totals[resource_class] = np.array([host.total(resource_class) for host in self._hosts], np.int64)
-        return self._totals[resource_class]
+    def max_units(self, resource_class: str) -> NDArray[np.int64]:
+        """The most of a class that one server may take of each host."""
+        if resource_class not in self._max_units:
+            self._max_units[resource_class] = np.array(
+                [host.max_unit(resource_class) for host in self._hosts], np.int64
+            )
+        return self._max_units[resource_class]
 
     def derived(self, key: Hashable, value_of: Callable[[HostState], float]) -> NDArray[np.float64]:
         """`value_of` each host, redone only for those that changed since `key` was last asked for."""

@@ -7,7 +7,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
+
+from msgspec.structs import asdict, replace
 
 from scheduler.errors import CannotTell
 from scheduler.model.catalog import Aggregate, Amount, Name, Positive, Ratio, Record
@@ -18,13 +20,15 @@ from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.hardware.records import NumaNode, PciPool
 from scheduler.model.hardware.state import Hardware
 from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
-from scheduler.model.providers import ChildProvider, Inventory, OtherProvider, Provider
+from scheduler.model.providers import ChildProvider, Inventory, OtherProvider, Provider, Units
 from scheduler.model.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.model.server import Server
 
 Number = TypeVar("Number", int, float)
+OwnClass = Literal["VCPU", "MEMORY_MB", "DISK_GB"]  # those that have keys of their own
+OWN_CLASSES: tuple[OwnClass, ...] = get_args(OwnClass)
 Unknown = Literal["cpu_info", "failed_builds", "host_ip", "metrics", "numa_nodes", "pci_devices", "supported_instances"]
 
 
@@ -52,13 +56,14 @@ class Host(Record, frozen=True):
     metrics: dict[str, float] = {}
     traits: tuple[Name, ...] = ()
     resources: dict[str, Amount | Inventory] = {}
+    units: dict[OwnClass, Units] = {}
     providers: tuple[ChildProvider, ...] = ()
     numa_nodes: tuple[NumaNode, ...] = ()
     pci_devices: tuple[PciPool, ...] = ()
     unknown: tuple[Unknown, ...] = ()  # keys whose value nobody has told us, as opposed to empty ones
 
     def __post_init__(self) -> None:
-        if self.resources and (own := self.resources.keys() & {VCPU, MEMORY_MB, DISK_GB}):
+        if self.resources and (own := self.resources.keys() & set(OWN_CLASSES)):
             raise ValueError(f"{min(own)} has a key of its own: vcpus, memory_mb or disk_gb")
         if self.host_ip:
             ipaddress.ip_address(self.host_ip)
@@ -159,11 +164,13 @@ class HostState(Provider):
         self.cpu_allocation_ratio = record.cpu_allocation_ratio or settings.cpu_allocation_ratio
         self.ram_allocation_ratio = record.ram_allocation_ratio or settings.ram_allocation_ratio
         disk_ratio = record.disk_allocation_ratio or settings.disk_allocation_ratio
-        resources: dict[str, int | Inventory] = {
+        own = {
             VCPU: Inventory(record.vcpus, reserved_cpus, self.cpu_allocation_ratio),
             MEMORY_MB: Inventory(record.memory_mb, reserved_ram, self.ram_allocation_ratio),
             DISK_GB: Inventory(record.disk_gb, math.ceil(reserved_disk_mb / 1024), disk_ratio),
         }
+        own |= {name: replace(own[name], **asdict(units)) for name, units in record.units.items()}
+        resources: dict[str, int | Inventory] = dict(own)
         if dedicated := sum([len(cell.dedicated_cpus) for cell in hardware.cells]):
             resources[PCPU] = dedicated
         super().__init__(record.name, {key: each for key, each in (resources | record.resources).items() if each})

@@ -2,14 +2,25 @@
 
 from typing import NamedTuple
 
-from scheduler.model.catalog import Amount, Name, Ratio, Record
+from scheduler.model.catalog import Amount, Name, Positive, Ratio, Record
 
 Demand = tuple[tuple[str, int], ...]  # resource classes and amounts
 
 SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
 
 
-class Inventory(Record, frozen=True):
+class Units(Record, frozen=True, kw_only=True):
+    """The amounts that one server may take of a class."""
+
+    min_unit: Positive = 1
+    max_unit: Positive | None = None  # by default the total, as Nova sets it
+    step_size: Positive = 1
+
+    def is_step(self, amount: int) -> bool:
+        return amount >= self.min_unit and not amount % self.step_size
+
+
+class Inventory(Units, frozen=True):
     """Placement's record of one resource class."""
 
     total: Amount
@@ -17,8 +28,24 @@ class Inventory(Record, frozen=True):
     allocation_ratio: Ratio = 1.0
 
     @property
+    def most(self) -> int:
+        """For one server."""
+        return self.max_unit or self.total
+
+    @property
     def capacity(self) -> int:
         return max(0, int((self.total - self.reserved) * self.allocation_ratio))
+
+
+Stepped = tuple[tuple[str, Inventory], ...]  # the classes that do not come in any amount
+
+
+def off_step(stepped: Stepped, demand: Demand) -> str:
+    """Why the amounts cannot be had, or nothing."""
+    for name, units in stepped:
+        if (amount := dict(demand).get(name)) and not units.is_step(amount):
+            return f"{amount} {name} does not suit min_unit {units.min_unit} and step_size {units.step_size}"
+    return ""
 
 
 class ChildProvider(Record, frozen=True):
@@ -37,19 +64,24 @@ class SharedProvider(Record, frozen=True):
 
 
 class Provider:
-    """A provider's ledger. One server may take at most a class's total, as Nova sets `max_unit` to that."""
+    """A provider's ledger."""
 
-    __slots__ = ("capacity", "free", "inventories", "name")
+    __slots__ = ("capacity", "free", "inventories", "name", "stepped")
 
     def __init__(self, name: str, resources: dict[str, int | Inventory]) -> None:
         self.name = name
         self.inventories = {key: Inventory(each) if isinstance(each, int) else each for key, each in resources.items()}
         self.capacity = {key: inventory.capacity for key, inventory in self.inventories.items()}
         self.free = self.capacity.copy()
+        self.stepped = tuple([(key, each) for key, each in self.inventories.items() if not each.is_step(1)])
 
     def total(self, resource_class: str) -> int:
         inventory = self.inventories.get(resource_class)
         return inventory.total if inventory else 0
+
+    def max_unit(self, resource_class: str) -> int:
+        inventory = self.inventories.get(resource_class)
+        return inventory.most if inventory and inventory.total else 0
 
 
 class OtherProvider(Provider):

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import DISABLED_TRAIT, OWN_TRAITS
-from scheduler.model.host import Host
+from scheduler.model.host import OWN_CLASSES, Host
 from scheduler.model.host_ranges import listed
 from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
-from scheduler.model.providers import SHARING_TRAIT, ChildProvider, Inventory, SharedProvider
+from scheduler.model.providers import SHARING_TRAIT, ChildProvider, Inventory, SharedProvider, Units
 from scheduler.snapshot import answers
 from scheduler.snapshot.answers import Answers, Hypervisor, Provider
 
@@ -74,13 +76,6 @@ class Layout:
             yield f"Placement has no inventory for {listed(empty)}, so nothing fits there."
         if hostless := [rename(name, "provider") for name in self._hostless]:
             yield f"Left out providers that belong to no host: {listed(hostless)}."
-        if odd := [each for each in self._found.providers if any(map(_limits_units, each.inventories.values()))]:
-            hosts = {node.root.uuid: node.name for node in self.nodes}
-            names = (
-                rename(hosts[each.uuid], "host") if each.uuid in hosts else rename(each.name, "provider")
-                for each in odd
-            )
-            yield f"min_unit, max_unit and step_size are not simulated, and {listed(names)} set them."
 
 
 def host_record(node: Node) -> Host:
@@ -108,24 +103,29 @@ def host_record(node: Node) -> Host:
         host_ip=hypervisor.host_ip,
         cpu_info=hypervisor.cpu_info or {},
         traits=_traits(node.root, *OWN_TRAITS, *[DISABLED_TRAIT] * (hypervisor.status == "disabled")),
-        resources={PCPU: 0} | {name: each for name, each in others.items() if name not in (VCPU, MEMORY_MB, DISK_GB)},
+        resources={PCPU: 0} | {name: each for name, each in others.items() if name not in OWN_CLASSES},
+        units={name: units for name in OWN_CLASSES if (units := _units(node.root.inventories.get(name))) != Units()},
         providers=tuple(ChildProvider(name, _resources(each), _traits(each)) for name, each in node.children.items()),
         unknown=("failed_builds", "metrics", "numa_nodes", "pci_devices", "supported_instances"),
     )
 
 
 def _resources(provider: Provider) -> dict[str, int | Inventory]:
-    return {
-        name: Inventory(each.total, each.reserved, each.allocation_ratio)
-        if each.reserved or each.allocation_ratio != 1
-        else each.total
+    whole = {
+        name: Inventory(each.total, each.reserved, each.allocation_ratio, **asdict(_units(each)))
         for name, each in sorted(provider.inventories.items())
     }
+    return {name: each.total if each == Inventory(each.total) else each for name, each in whole.items()}
 
 
 def _traits(provider: Provider, *implied: str) -> tuple[str, ...]:
     return tuple(sorted(set(provider.traits).difference(implied)))
 
 
-def _limits_units(inventory: answers.Inventory) -> bool:
-    return (inventory.min_unit, inventory.step_size) != (1, 1) or inventory.max_unit not in (None, inventory.total)
+def _units(inventory: answers.Inventory | None) -> Units:
+    """Placement's own default for max_unit is huge, which matters only with overcommit."""
+    if not inventory:
+        return Units()
+    total, most = inventory.total, inventory.max_unit or inventory.total
+    matters = most < total or (most > total and inventory.allocation_ratio > 1)
+    return Units(min_unit=inventory.min_unit, max_unit=most if matters else None, step_size=inventory.step_size)

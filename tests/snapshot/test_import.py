@@ -147,6 +147,15 @@ def test_child_and_shared_providers(live, snapshot, saved):
     assert (gpu.free, nfs.free) == ({"VGPU": 2}, {"DISK_GB": 899})
 
 
+def test_a_max_unit_below_the_total_still_holds(live, snapshot, saved):
+    for hypervisor in live.hypervisors:
+        live.providers[hypervisor["id"]]["inventories"]["VCPU"]["max_unit"] = 24
+    live.flavors += [live.flavors[0] | {"id": f"c{n}", "name": f"c{n}", "vcpus": n} for n in (24, 25)]
+    snapshot()
+    assert Twin(saved).boot("c24")[0].host
+    assert "max_unit" in Twin(saved).boot("c25")[0].reason
+
+
 def test_servers_keep_their_own_flavors_images_and_names(live, snapshot, saved):
     live.servers[0]["flavor"]["ram"] = 512
     live.servers[1] |= {"name": "vm-0", "image": {"id": "deleted", "properties": {"os_type": "windows"}}}

@@ -30,7 +30,7 @@ IN_USE = (
 @cures("capacity", reads=["resource_class"])
 def for_capacity(miss: Miss) -> Iterator[Change]:
     demand = miss.world.request.running.demand
-    if any(amount > _total(miss.hosts[0], name) for name, amount in demand if name in RATIOS):
+    if any(amount > miss.hosts[0].max_unit(name) for name, amount in demand if name in RATIOS):
         yield from for_max_unit(miss)  # no room that is made would be enough
         return
     short = {
@@ -100,7 +100,7 @@ def for_max_unit(miss: Miss) -> Iterator[Change]:
     room = {
         name: most
         for name, amount in request.running.demand
-        if (most := min(min(_total(host, name), host.free.get(name, 0) // miss.servers) for host in miss.hosts))
+        if (most := min(min(host.max_unit(name), host.free.get(name, 0) // miss.servers) for host in miss.hosts))
         < amount
     }
     from_volume, actions = room.pop(DISK_GB, None) is not None, []
@@ -114,7 +114,3 @@ def for_max_unit(miss: Miss) -> Iterator[Change]:
     edits = {"flavor": flavor, "boot_from_volume": request.boot_from_volume or from_volume}
     if actions:
         yield Change(", and ".join(actions), request=edits)
-
-
-def _total(host: HostState, resource_class: str) -> int:
-    return host.inventories[resource_class].total if resource_class in host.inventories else 0

@@ -1,0 +1,14 @@
+requests:
+- {name: at-max, flavor: at-max}
+- {name: over-total, flavor: over-total}
+- {name: over-all, flavor: over-all}
+- {name: odd-ram, flavor: odd-ram}
+- {name: lanes-2, flavor: lanes-2}
+- {name: lanes-5, flavor: lanes-5}
+- {name: lanes-6, flavor: lanes-6}
+- {name: gpu-3, flavor: gpu-3}
+- {name: gpu-6, flavor: gpu-6}
+- {name: gpu-4, flavor: gpu-4}
+- {name: gpu-1a, flavor: gpu-1}
+- {name: gpu-1b, flavor: gpu-1}
+- {name: gpu-1c, flavor: gpu-1}
