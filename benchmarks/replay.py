@@ -16,7 +16,7 @@ from pathlib import Path
 from run import DRYFIT, HERE, REPEATS
 
 from scheduler import Twin
-from scheduler.sources.traces.events import window
+from scheduler.sources.traces.events import next_boots
 from scheduler.sources.traces.trace import Trace
 
 HOST = {"vcpus": 64, "memory_mb": 262144, "disk_gb": 2000}
@@ -26,7 +26,7 @@ CONF = "[DEFAULT]\ninitial_cpu_allocation_ratio = 1.0\n[scheduler]\nmax_placemen
 def write_case(case: Path, hosts: int, trace: Path, boots: int) -> None:
     """The cloud, and for Nova the trace's first boots as a request list."""
     flavors, requests = {}, []
-    for _, line, _, shape in window(Trace(trace).events(), 0, boots):
+    for _, line, _, shape in next_boots(Trace(trace).events(), boots):
         if shape:
             size = {"vcpus": shape.vcpus, "ram": shape.ram, "disk": shape.disk or 0, "extra_specs": {}}
             flavor = flavors.setdefault(shape, {"name": f"size-{len(flavors)}", **size})

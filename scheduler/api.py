@@ -132,12 +132,17 @@ class Twin(Tuning):
         overcommit controller runs too, unless every host is given a `fixed_ratio` for memory.
         """
         from scheduler.sources.traces.trace import Trace
-        from scheduler.studies.replay.run import replay
+        from scheduler.studies.replay.run import Player
         from scheduler.studies.trial import trial_of
 
         trial, source = trial_of(self.scheduler), Trace(Path(trace), sort, progress)
         driver = closed_loop(trial, usage, fixed_ratio, options)
-        result = replay(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot, driver=driver)
+        player = Player(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot)
+        if driver:
+            result = driver(player, player.events)
+        else:
+            player.play(player.events)
+            result = player.result()
         if apply:
             self.cloud, self.scheduler = trial.cloud, trial
         return result

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar
-from scheduler.cli.replay import add_trace_options
+from scheduler.cli.replay import add_trace_options, path_or_stdin
 from scheduler.errors import BadInput
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ EXAMPLES = """\
 VARIANT = """\
 one more column, as changes to the base: any of name=N, config-file=FILE, config-dir=DIR, cloud=FILE, release=R and
 OPTION=VALUE of nova.conf. A file or a release may stand alone. Repeatable"""
+SEARCH = "tune the multipliers, and the allocation ratios that --vary names; -f conf prints only the winning lines"
+VARY = """\
+values to try for a ratio, a reserved amount or a multiplier, such as cpu_allocation_ratio=2,4,6. Ratios vary only if
+named here, and then replace the hosts' own. Repeatable"""
 SEARCH_OPTIONS = ("goal", "vary", "tune_on", "trials")
 FIGURES = ["placed", "refused", "peak_hosts_used", "mean_hosts_used"]
 
@@ -41,7 +45,9 @@ class _Once(Action):
 def register(commands: "arguments.Commands") -> None:
     question = "Which of these configurations does better?"
     parser = arguments.add_command(commands, "compare", question, EXAMPLES, run, ["conf"])
-    parser.add_argument("plan", nargs="?", type=Path, metavar="TRACE|PLAN", help="a trace, template or request list")
+    parser.add_argument(
+        "plan", nargs="?", type=path_or_stdin, metavar="TRACE|PLAN", help="a trace, template or request list"
+    )
     parser.add_argument("--variant", action="append", nargs="+", default=[], metavar="CHANGE", help=VARIANT)
     parser.add_argument("--servers", action="store_true", help="with -f csv: the servers that land differently")
     parser.add_argument("--max-servers", type=int, metavar="N", help="list no more of those (default: all)")
@@ -50,12 +56,15 @@ def register(commands: "arguments.Commands") -> None:
     base.add_argument("--release", action=_Once, help="of Nova: 24 to 34, or a name such as zed (default: the newest)")
     base.add_argument("--cloud", action=_Once, type=Path, metavar="FILE", help="hosts, flavors and servers")
     group = parser.add_argument_group("a search for better settings")
-    group.add_argument("--search", action="store_true", help="tune nova.conf; -f conf prints only the winning lines")
+    group.add_argument("--search", action="store_true", help=SEARCH)
     group.add_argument("--goal", choices=["refusals", "hosts"], help="what to have fewest of (default: refusals)")
+    group.add_argument("--vary", action="append", metavar="OPTION=A,B", help=VARY)
     group.add_argument(
-        "--vary", action="append", metavar="OPTION=A,B", help="values to try; ratios change only if named; repeatable"
+        "--tune-on",
+        type=float,
+        metavar="SHARE",
+        help="of the boots, from the start (default: 2/3, or more if refusals come late)",
     )
-    group.add_argument("--tune-on", type=float, metavar="SHARE", help="of the boots, from the start (default: 2/3)")
     group.add_argument("--trials", type=int, metavar="N", help="settings to try (default: 20)")
     where = parser.add_argument_group("where the runs take place").add_mutually_exclusive_group()
     where.add_argument("-j", "--jobs", type=int, metavar="N", help="processes on this machine (default: one a core)")
@@ -121,7 +130,7 @@ def _search(options: Namespace, shared: dict[str, Any]) -> None:
     with progress_bar() as progress:
         result = search(options.plan, options.cloud, options.config, progress=progress, **given, **shared)
     if options.format == "conf":
-        output.write(f"# {verdict(result)}\n{result.nova_conf if result.holds else ''}")
+        output.write(f"# {verdict(result)}\n{result.nova_conf}")
         return
     rows = (
         SimpleNamespace(

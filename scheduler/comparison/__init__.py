@@ -10,7 +10,7 @@ from scheduler.comparison.knobs import find_knobs
 from scheduler.comparison.plan_runs import PlanRun, RequestRun
 from scheduler.comparison.runner import open_runner
 from scheduler.comparison.runs import Input, Job, Workload
-from scheduler.comparison.searching import Climb
+from scheduler.comparison.searching import TUNING_SHARE, Climb
 from scheduler.comparison.side_by_side import side_by_side
 from scheduler.comparison.trace_runs import TraceOptions, TraceRun
 from scheduler.comparison.variants import BASE, Base, Variant
@@ -79,7 +79,7 @@ def search(
     *,
     goal: Goal = "refusals",
     vary: Mapping[str, Sequence[float]] | None = None,
-    tune_on: float = 2 / 3,
+    tune_on: float | None = None,
     trials: int = 20,
     release: str | int | None = None,
     seed: int = 0,
@@ -91,10 +91,11 @@ def search(
     """Try settings on the first share of the trace's boots, and report the best on the rest and on the whole.
 
     `vary` gives the values to try, by option. An allocation ratio changes only if it is named there.
+    Without `tune_on` the share is two thirds, or more if most refusals come later.
     """
     if goal not in get_args(Goal):
         raise BadInput(f"the goal is refusals or hosts, not {goal!r}")
-    if not 0 < tune_on < 1:
+    if tune_on is not None and not 0 < tune_on < 1:
         raise BadInput("must be a share between 0 and 1, such as 0.5", "--tune-on")
     if trials < 1:
         raise BadInput("must be at least 1", "--trials")
@@ -106,9 +107,9 @@ def search(
     if boots < 2:
         raise BadInput("a search needs at least two boots: one to tune on, and one to report on", str(trace))
     knobs, notes = find_knobs(scheduler, vary or {}, uses_disk)
-    split = min(max(round(boots * tune_on), 1), boots - 1)
+    split = min(max(round(boots * (tune_on or TUNING_SHARE)), 1), boots - 1)
     with open_runner(workload if dask is None else workload.packed(), jobs, dask, progress) as runner:
-        return Climb(runner, setup, knobs, goal, split).run(trials, notes)
+        return Climb(runner, setup, knobs, goal, split).run(trials, notes, may_split_later=tune_on is None)
 
 
 def _workload(work: File | BootOptions, plan_options: PlanOptions, trace_options: TraceOptions) -> Workload:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from random import Random
+from statistics import mean
 from typing import NamedTuple
 
 from oslo_config import cfg
 
-from scheduler.comparison.variants import check_read, find_option
+from scheduler.comparison.variants import RATIOS, RESERVED, check_read, find_option
 from scheduler.conf.config import Option
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
@@ -23,7 +24,7 @@ PACKING = {
     "disk_weight_multiplier": -1.0,
     "num_instances_weight_multiplier": 1.0,
 }
-RATIOS = ("cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_ratio")
+ROOM = RATIOS + RESERVED  # these change only if the user names them
 MAX_SHUFFLED = 100_000
 
 
@@ -31,6 +32,7 @@ class Knob(NamedTuple):
     option: Option
     start: float
     levels: Sequence[float]  # rising
+    is_uneven: bool = False  # the hosts have several values, and `start` is their mean
 
     @property
     def name(self) -> str:
@@ -43,7 +45,7 @@ class Knob(NamedTuple):
 def find_knobs(
     scheduler: Scheduler, vary: Mapping[str, Sequence[float]], uses_disk: bool
 ) -> tuple[list[Knob], list[str]]:
-    """The knobs, and notes on the hosts that nova.conf does not reach. A ratio changes only if `vary` names it."""
+    """The knobs, and notes on the hosts that a multiplier in nova.conf does not reach."""
     hosts, config = scheduler.cloud.hosts, scheduler.config
     weighers = [each for each in scheduler.plugins.weighers if getattr(each, "multiplier_key", None)]
     keys = {find_option(each.multiplier_option): each.multiplier_key for each in weighers}
@@ -56,20 +58,23 @@ def find_knobs(
     knobs, notes = [], []
     for option, values in (dict.fromkeys(usual, LEVELS) | asked).items():
         name = option[1]
-        if name in RATIOS:
-            start, cause = getattr(config.settings(), name), "its own in the cloud file"
-            deaf = [host.name for host in hosts if getattr(host.record, name)]
-        elif option in keys:
-            start, cause = config.get(*option), "that of an aggregate"
+        if name in ROOM:
+            default = getattr(config.settings(), name)
+            now = [default if (own := getattr(host.record, name)) is None else own for host in hosts] or [default]
+            knobs.append(Knob(option, mean(now), _levels(name, values, config.registered[option]), len(set(now)) > 1))
+            continue
+        if option in keys:
+            start = config.get(*option)
             deaf = [host.name for host in hosts if not math.isnan(host.profile.lowest(keys[option], float, math.nan))]
         elif name.endswith("multiplier") and len(weighers) < len(scheduler.plugins.weighers):
-            start, cause, deaf = config.get(*option) or 0, "", []  # a weigher written for Nova may read it
+            start, deaf = config.get(*option) or 0, []  # a weigher written for Nova may read it
         else:
-            raise BadInput(f"{name} is neither an allocation ratio nor the multiplier of an enabled weigher", "--vary")
+            kinds = "an allocation ratio, a reserved amount nor the multiplier of an enabled weigher"
+            raise BadInput(f"{name} is neither {kinds}", "--vary")
         if len(deaf) == len(hosts) and option in asked:
-            raise BadInput(f"{name} in nova.conf would change nothing: every host has {cause}", "--vary")
+            raise BadInput(f"{name} in nova.conf would change nothing: every host has that of an aggregate", "--vary")
         if deaf:
-            notes.append(f"{name} in nova.conf does not reach {listed(deaf)}: each keeps {cause}.")
+            notes.append(f"{name} in nova.conf does not reach {listed(deaf)}: each keeps that of an aggregate.")
         if len(deaf) < len(hosts):
             knobs.append(Knob(option, float(start), _levels(name, values, config.registered[option])))
     if not knobs:
@@ -79,7 +84,7 @@ def find_knobs(
 
 def _levels(name: str, values: Sequence[float], opt: cfg.Opt) -> list[float]:
     try:
-        levels = sorted({float(opt.type(value)) for value in values})
+        levels = sorted({opt.type(value) if name in RESERVED else float(opt.type(value)) for value in values})
     except (TypeError, ValueError) as error:
         raise BadInput(f"{name}: {error}", "--vary") from None
     if not levels or not all(map(math.isfinite, levels)) or (name in RATIOS and levels[0] <= 0):
@@ -93,8 +98,8 @@ def openings(knobs: Sequence[Knob]) -> Iterator[Point]:
     alone = [{name: value} for name, value in PACKING.items()]
     for policy in (PACKING, resources, *alone, {}, dict.fromkeys(resources, 1.0)):
         yield tuple(
-            knob.levels[-1]
-            if knob.name in RATIOS
+            knob.levels[-1 if knob.name in RATIOS else 0]
+            if knob.name in ROOM
             else knob.nearest(policy.get(knob.name, 0) if knob.name in PACKING else knob.start)
             for knob in knobs
         )
@@ -103,7 +108,7 @@ def openings(knobs: Sequence[Knob]) -> Iterator[Point]:
 def neighbours(knobs: Sequence[Knob], point: Point) -> Iterator[Point]:
     """One knob, one level down or up. Ratios come first, so that a short search still lowers them."""
     inside = [knob.nearest(value) for knob, value in zip(knobs, point, strict=True)]
-    for at, knob in sorted(enumerate(knobs), key=lambda each: each[1].name not in RATIOS):
+    for at, knob in sorted(enumerate(knobs), key=lambda each: each[1].name not in ROOM):
         level = knob.levels.index(inside[at])
         for other in (level - 1, level + 1):
             if 0 <= other < len(knob.levels):

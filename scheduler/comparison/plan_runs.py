@@ -11,7 +11,7 @@ from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.plans import PlanFile, PlanOptions
 from scheduler.sources.plan_file import open_plan
 from scheduler.sources.request_list import Entry
-from scheduler.studies.compare.results import Figures
+from scheduler.studies.replay.results import Figures
 
 SMALL_COUNT = 1000
 ALL_OR_NONE = "A stack with a refused server would be rolled back. The figures count all that would have fitted."

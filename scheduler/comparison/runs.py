@@ -14,7 +14,8 @@ from scheduler.comparison.scores import Judge
 from scheduler.comparison.variants import Setup
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError
-from scheduler.studies.compare.results import Figures, Parts
+from scheduler.studies.compare.results import Parts
+from scheduler.studies.replay.results import Figures
 
 REFUSED = -1
 SMALL_BYTES = 8192
@@ -22,7 +23,7 @@ SMALL_BYTES = 8192
 
 class Job(NamedTuple):
     setup: Setup
-    split: int | None = None  # in a search, the boots of the tuning part
+    split: int = 0  # in a search, the boots of the tuning part
     judge: Judge | None = None  # if given, the run ends with that part, or as soon as it has lost
 
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from scheduler.studies.compare.results import Figures, Goal
+from scheduler.studies.compare.results import Goal
+from scheduler.studies.replay.results import Figures
 
 Score = tuple[float, ...]  # the lowest wins
 
@@ -14,13 +15,13 @@ class Judge(NamedTuple):
     """
 
     goal: Goal
-    overcommit: float  # the product of the ratios that are varied
+    departure: float  # how far ratios and reserved amounts are from the user's
     to_beat: Score | None
 
     def score(self, figures: Figures) -> Score:
         if self.goal == "hosts":
-            return figures.refused, figures.peak_hosts_used, self.overcommit, figures.mean_hosts_used
-        return figures.refused, self.overcommit, figures.peak_hosts_used, figures.mean_hosts_used
+            return figures.refused, figures.peak_hosts_used, self.departure, figures.mean_hosts_used
+        return figures.refused, self.departure, figures.peak_hosts_used, figures.mean_hosts_used
 
     def has_lost(self, so_far: Figures) -> bool:
         """Only the last part of a score, the mean, can fall as a run goes on."""

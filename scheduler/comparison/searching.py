@@ -8,36 +8,54 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 
-from scheduler.comparison.knobs import RATIOS, Knob, Point, at_random, neighbours, openings
+from scheduler.comparison.knobs import ROOM, Knob, Point, at_random, neighbours, openings
 from scheduler.comparison.runner import Runner
-from scheduler.comparison.runs import Job, Outcome
+from scheduler.comparison.runs import REFUSED, Job, Outcome
 from scheduler.comparison.scores import Judge, Score
-from scheduler.comparison.variants import Setup
-from scheduler.studies.compare.results import Figures, Goal, Search, Setting, Trial, as_nova_conf
+from scheduler.comparison.variants import RATIOS, Setup
+from scheduler.studies.compare.results import Goal, Search, Setting, Trial, as_nova_conf
+from scheduler.studies.replay.results import Figures
 
 SMALLEST_ROUND = 4
+TUNING_SHARE = 2 / 3
 
 
 class Climb:
     def __init__(self, runner: Runner, setup: Setup, knobs: list[Knob], goal: Goal, split: int) -> None:
-        """The first `split` boots are the tuning part. Nothing after them has a say in the choice."""
+        """The first `split` boots are the tuning part, on which settings are judged."""
         self._runner, self._setup, self._knobs, self._goal, self._split = runner, setup, knobs, goal, split
-        self._start = self._best = tuple(knob.start for knob in knobs)
+        self._yours = tuple(knob.start for knob in knobs)
+        # Where hosts differ, no point stands for the cloud as it is.
+        self._start = self._best = () if any(knob.is_uneven for knob in knobs) else self._yours
         self._to_beat: Score | None = None
         self._tried: dict[Point, Outcome] = {}
 
-    def run(self, trials: int, notes: list[str]) -> Search:
+    def run(self, trials: int, notes: list[str], may_split_later: bool) -> Search:
         known = list(self._untried(openings(self._knobs), [self._start]))[:trials]
         self._try([self._start, *known[:1]], trials)  # these set the mark at which others are abandoned
+        if may_split_later and (split := self._split_for_refusals()) > self._split:
+            self._split, self._best, self._to_beat, self._tried = split, self._start, None, {}
+            note = (
+                "Most of your refusals come late, so the tuning part was lengthened to hold two thirds of them."
+                " --tune-on fixes its share."
+            )
+            return self.run(trials, [*notes, note], may_split_later=False)
         self._try(known[1:], trials)
         others = at_random(self._knobs, Random(self._setup.seed))
         while (left := trials + 1 - len(self._tried)) > 0:
-            points = list(self._untried(neighbours(self._knobs, self._best)))
+            points = list(self._untried(neighbours(self._knobs, self._best or self._yours)))
             points += islice(self._untried(others, points), max(SMALLEST_ROUND - len(points), 0))
             if not points:
                 break
             self._try(points[:left], trials)
         return self._answer(notes)
+
+    def _split_for_refusals(self) -> int:
+        """In a cloud that fills up, the first boots all fit under any setting, and would tell none apart."""
+        start = self._tried[self._start]
+        refused = [number for number, host in enumerate(start.hosts[:-1], 1) if host == REFUSED]
+        is_late = 2 * start.figures.refused < len(refused)
+        return refused[math.ceil(len(refused) * TUNING_SHARE) - 1] if is_late else self._split
 
     def _untried(self, points: Iterable[Point], besides: Iterable[Point] = ()) -> Iterator[Point]:
         seen = {*self._tried, *besides}
@@ -63,32 +81,42 @@ class Climb:
         return Job(setup, split=self._split, judge=None if is_whole else self._judge(point))
 
     def _judge(self, point: Point) -> Judge:
-        ratios = [value for knob, value in zip(self._knobs, point, strict=True) if knob.name in RATIOS]
-        return Judge(self._goal, math.prod(ratios), self._to_beat)
+        departure = sum(
+            abs(value - knob.start) / max(value, knob.start)
+            for knob, value in zip(self._knobs, point or self._yours, strict=True)
+            if knob.name in ROOM and value != knob.start
+        )
+        return Judge(self._goal, departure, self._to_beat)
 
     def _answer(self, notes: list[str]) -> Search:
         improved, first = self._best != self._start, self._tried[self._start]
-        start = first.parts
-        best = self._runner.run([self._job(self._best, is_whole=True)])[0].parts if improved else start
+        start, last = first.parts, self._job(self._best, is_whole=True)
+        best = self._runner.run([last])[0].parts if improved else start
         assert start
         assert best
         settings = [
-            Setting(*knob.option, knob.start, value) for knob, value in zip(self._knobs, self._best, strict=True)
+            Setting(*knob.option, knob.start, value)
+            for knob, value in zip(self._knobs, self._best or self._yours, strict=True)
         ]
         names = [knob.name for knob in self._knobs]
+        holds = self._aim(best.held_out) <= self._aim(start.held_out)
         return Search(
             goal=self._goal,
             improved=improved,
-            holds=self._aim(best.held_out) <= self._aim(start.held_out),
+            holds=holds,
             start=start,
             best=best,
             settings=settings,
-            nova_conf=as_nova_conf(settings) if improved else "",
+            nova_conf=as_nova_conf(settings) if improved and holds else "",
             trials=[
-                Trial(dict(zip(names, point, strict=True)), figures, figures.placed + figures.refused < self._split)
+                Trial(
+                    dict(zip(names, point or self._yours, strict=True)),
+                    figures,
+                    figures.placed + figures.refused < self._split,
+                )
                 for point, figures in ((point, outcome.figures) for point, outcome in self._tried.items())
             ],
-            notes=[*_on_ratios(settings), *notes, *first.notes],
+            notes=[*_on_ratios(settings), *last.setup.notes, *notes, *first.notes],
         )
 
     def _aim(self, figures: Figures) -> Score:
@@ -99,8 +127,8 @@ def _on_ratios(settings: list[Setting]) -> list[str]:
     ratios = [each for each in settings if each.option in RATIOS]
     if not ratios:
         return [
-            "Allocation ratios were left as they are: a higher one makes room only on paper."
-            " To try some that you could live with, add for example --vary cpu_allocation_ratio=2,4,6."
+            "Allocation ratios were left as they are: a higher one makes room only on paper. To let them vary, name"
+            " values that you could live with: --vary cpu_allocation_ratio=2,4,6 --vary ram_allocation_ratio=1,1.2."
         ]
     return [
         f"{each.option} rises from {each.start:g} to {each.best:g}. Some of the gain is overcommit, and a trace"

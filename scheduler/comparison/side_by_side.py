@@ -56,7 +56,7 @@ def side_by_side(
             )
             for server, *row in zip(named, *(each[listed].tolist() for each in landed), strict=True)
         ],
-        notes=_notes(names, outcomes),
+        notes=_notes(setups, outcomes),
     )
 
 
@@ -79,9 +79,9 @@ def _aligned(
     return [servers[key] for key in rows], list(aligned)
 
 
-def _notes(names: list[str], outcomes: Sequence[Outcome]) -> list[str]:
+def _notes(setups: Sequence[Setup], outcomes: Sequence[Outcome]) -> list[str]:
     owners: dict[str, list[str]] = {}
-    for name, outcome in zip(names, outcomes, strict=True):
-        for note in outcome.notes:
-            owners.setdefault(note, []).append(name)
-    return [note if some == names else f"{', '.join(some)}: {note}" for note, some in owners.items()]
+    for setup, outcome in zip(setups, outcomes, strict=True):
+        for note in (*setup.notes, *outcome.notes):
+            owners.setdefault(note, []).append(setup.name)
+    return [note if len(some) == len(setups) else f"{', '.join(some)}: {note}" for note, some in owners.items()]

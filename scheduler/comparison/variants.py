@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
 from oslo_config import cfg
 
 from scheduler.conf.config import Config, Option, Values
@@ -14,11 +15,16 @@ from scheduler.conf.faults import Fault
 from scheduler.conf.options import OPTIONS
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError, did_you_mean
+from scheduler.model.host import Host
+from scheduler.model.host_ranges import expand, listed
 from scheduler.plans import File
 from scheduler.sources.cloud_file import CloudFile, build_cloud, read_cloud_file, under_release_of
 from scheduler.sources.document import Document
 
 BASE = "base"
+# Options of the computes, for which a host of the cloud file may have its own value.
+RATIOS = ("cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_ratio")
+RESERVED = ("reserved_host_cpus", "reserved_host_memory_mb", "reserved_host_disk_mb")
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,31 @@ class Setup:
     values: Values
     seed: int
     sealed: bool = False
+    notes: tuple[str, ...] = ()
 
     def scheduler(self) -> Scheduler:
         config = Config(self.files, self.release, values=self.values, sealed=self.sealed)
         return Scheduler(build_cloud(self.cloud, config.settings(), lambda *_: "the cloud"), config, self.seed)
 
     def with_values(self, name: str, values: Values) -> "Setup":
-        return replace(self, name=name, values={**self.values, **values})
+        return replace(self, name=name, values={**self.values, **values}).imposing(name for _, name in values)
+
+    def imposing(self, options: Iterable[str]) -> "Setup":
+        """nova-compute writes its ratios and reserved amounts over Placement's, so the hosts lose their own."""
+        hosts, notes = self.cloud.hosts, list(self.notes)
+        for option in options:
+            if option in RATIOS + RESERVED and (owners := _having(option, hosts)):
+                hosts = [structs.replace(host, **{option: None}) for host in hosts]
+                notes.append(
+                    f"{option} replaced the value that the cloud file gives {owners}, as it would in the nova.conf of"
+                    " those computes. For the same result from other commands, remove that key from the cloud file."
+                )
+        return replace(self, cloud=structs.replace(self.cloud, hosts=hosts), notes=tuple(notes))
+
+
+def _having(option: str, hosts: Iterable[Host]) -> str:
+    names = [name for host in hosts if getattr(host, option) is not None for name in expand(host.name)]
+    return listed(names) if names else ""
 
 
 class Base:
@@ -82,9 +106,26 @@ class Base:
             self._warned.update(config.faults())
             check_read(values, config)
             setup = Setup(variant.name, file, config.files, config.release.number, values, self._seed)
+            setup = self._with_computes_changed(setup, config) if variant.config or values else setup
             if self._for_elsewhere:
                 setup = replace(setup, files=[], values=_values_read(config), sealed=True)
             return setup, scheduler
+
+    def _with_computes_changed(self, setup: Setup, config: Config) -> Setup:
+        base = Config(self._paths, setup.release, lenient=True)
+
+        def is_set(name: str) -> bool:
+            option = "DEFAULT", name
+            return option in setup.values or config.get(*option) != base.get(*option)
+
+        ratios = [name for name in RATIOS if is_set(name) and config.get("DEFAULT", name)]  # 0 stands for none
+        setup = setup.imposing([*ratios, *filter(is_set, RESERVED)])
+        notes = [
+            f"initial_{name} does not reach {owners}: as in Nova, each keeps its own. Set {name} to replace that."
+            for name in RATIOS
+            if is_set(f"initial_{name}") and (owners := _having(name, setup.cloud.hosts))
+        ]
+        return replace(setup, notes=(*setup.notes, *notes))
 
     def _read(self, cloud: File | None) -> tuple[CloudFile, Document]:
         if cloud is None:

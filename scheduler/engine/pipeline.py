@@ -79,10 +79,13 @@ class Compiler:
 
     def compile(self, request: Request) -> Pipeline:
         if self._parts.bytes + PIPELINE_BYTES * len(self.pipelines) > CACHE_BYTES:
-            self.pipelines.clear()
-            self._parts.clear()
+            self.clear()
         self.pipelines[request] = pipeline = self._assemble(admit(request, self._cloud, self._config, self._plugins))
         return pipeline
+
+    def clear(self) -> None:
+        self.pipelines.clear()
+        self._parts.clear()
 
     def for_move(self, request: Request) -> Pipeline:
         return self._assemble(admit(request, self._cloud, self._config, self._plugins, is_move=True))

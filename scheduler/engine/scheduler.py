@@ -49,6 +49,10 @@ class Scheduler:
             decisions.append(self._builder.start(names[len(decisions)], selection, request, request.running))
         return decisions
 
+    def forget_requests(self) -> None:
+        """Frees what was compiled, for a caller who will not make those requests again."""
+        self._compiler.clear()
+
     def _compile(self, request: Request) -> Pipeline:
         self._hints.update(request.hints)
         return self._compiler.compile(request)

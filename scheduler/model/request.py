@@ -23,6 +23,7 @@ from scheduler.model.settings import Settings
 from scheduler.model.specs import Specs
 
 DEFAULT_PROJECT = "demo"
+CACHED_NEEDS = 4096
 
 
 class Footprint(Struct, frozen=True):
@@ -127,5 +128,7 @@ class NeedsCache:
     def __call__(self, flavor: Flavor, image: Image | None, disk_gb: int) -> Needs:
         key = id(flavor), id(image), disk_gb  # an entry keeps both alive, so their identities cannot be reused
         if key not in self._known:
+            if len(self._known) >= CACHED_NEEDS:
+                self._known.clear()
             self._known[key] = Needs.of(flavor, image, disk_gb, self.settings), image
         return self._known[key][0]

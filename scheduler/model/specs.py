@@ -16,7 +16,8 @@ class Specs(NamedTuple):
 
     def of_flavor(self, key: str) -> str | None:
         """Each spec arrived in the same release as its image property."""
-        return self.flavor.extra_specs.get(key) if self.release.knows(key.replace(":", "_")) else None
+        value = self.flavor.extra_specs.get(key)
+        return value if value is not None and self.release.knows(key.replace(":", "_")) else None
 
     def both(self, key: str) -> tuple[str | None, str | None]:
         """The flavor's value, checked against the choices that Nova has for it, and the image's."""

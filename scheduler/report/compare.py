@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 from scheduler.report.data import as_csv
 from scheduler.report.page import Page, counted
-from scheduler.studies.compare.results import Comparison, Figures, Landing, Search
+from scheduler.studies.compare.results import Comparison, Landing, Search, as_nova_conf
+from scheduler.studies.replay.results import Figures
 
 MAX_LISTED = 15
 
@@ -58,6 +59,12 @@ def servers_as_csv(result: Comparison) -> str:
 
 
 def verdict(result: Search) -> str:
+    is_blind = result.start.held_out.refused > 0 and not result.start.tuning.refused
+    blind = " The tuning part has none of your refusals, so nothing was tuned to avoid them; raise --tune-on."
+    return _outcome(result) + blind * is_blind
+
+
+def _outcome(result: Search) -> str:
     start, best, tried = result.start, result.best, counted(len(result.trials) - 1, "setting")
     if not result.improved:
         return f"None of {tried} beats your configuration on the tuning part."
@@ -77,7 +84,7 @@ def show_search(page: Page, result: Search) -> None:
     page.table(["PART", "BOOTS", "SETTINGS", "REFUSED", "PEAK HOSTS", "MEAN HOSTS"], rows)
     if result.improved:
         page.heading("For the end of nova.conf:" if result.holds else "Its lines, which we do not recommend:")
-        for line in result.nova_conf.splitlines():
+        for line in as_nova_conf(result.settings).splitlines():
             page.say(line)
     for note in result.notes:
         page.heading(note, "dim")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import math
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +22,9 @@ MAX_TITLE_LINES = 20
 LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
 LAST_SPREADSHEET_DAY = 100_000
 NOTHING = frozenset(["", "null", "\\n", "none"])  # as databases export a missing value
+GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+NAMES = re.compile(r"[\w ()%-]*(,[\w ()%-]*)+")  # any other line may be of a nova.conf, and hold a password
+UNITS = {"time": "seconds", "lifetime": "seconds", "mb": "MB", "gb": "GB", "bytes": "bytes"}  # by a meaning's last word
 
 IsHeader = Callable[[set[str]], bool]
 
@@ -49,9 +53,25 @@ class Table:
         # Other columns are passed over, but a misspelt one would silently drop its values.
         absent = [name for name, meaning in meanings.items() if meaning not in found]
         for name in self.header:
-            if name not in meanings and (close := closest(name, absent, likeness)):
+            if name not in meanings and not name.endswith("_id") and (close := closest(name, absent, likeness)):
+                unit = UNITS.get(meanings[close].split("_")[-1])
+                if unit and "_" in name and name.split("_")[-1] != close.split("_")[-1]:
+                    raise BadInput(f"unknown column {name!r}; give {unit}, as {meanings[close]!r}")
                 raise BadInput(f"unknown column {name!r}; did you mean {close!r}?")
         return found
+
+    def unambiguous_rows(self, columns: Mapping[str, int]) -> Iterator[list[str]]:
+        """Where spreadsheets separate with semicolons, a point may group thousands."""
+        checked = [(meaning, at) for meaning, at in columns.items() if meaning != "server"]
+
+        def check(row: list[str]) -> list[str]:
+            for meaning, at in checked:
+                if at < len(row) and GROUPED.fullmatch(text := row[at].strip()):
+                    whole = text.replace(".", "")
+                    raise BadInput(f"{meaning} is {text!r}, which may mean {whole}; write that, or {text}0")
+            return row
+
+        return map(check, self.rows) if self.separator == ";" else self.rows
 
     def is_data(self, row: list[str]) -> bool:
         """False for an empty row. One that does not match the header is an error."""
@@ -88,9 +108,9 @@ def _find_header(lines: Iterable[str], is_header: IsHeader, example: str) -> tup
         names = ["_".join(cell.lower().split()) for cell in cells]
         if is_header(set(names)):
             return names, separator, number
-        if any(names) and len(names) > most_cells:
+        if any(names) and len(names) > most_cells and NAMES.fullmatch(",".join(cells)):
             likeliest, most_cells = ",".join(cells), len(names)
-    raise BadInput(f"expected a header such as {example}, not {likeliest[:60]!r}")
+    raise BadInput(f"expected a header such as {example}" + f", not {likeliest[:60]!r}" * bool(likeliest))
 
 
 def is_nothing(text: str) -> bool:

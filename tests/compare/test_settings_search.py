@@ -22,15 +22,16 @@ def test_pasting_the_lines_gives_the_reported_result(trace, changed, conf, write
     assert result.improved
     pasted = write("pasted.conf", conf.read_text() + result.nova_conf)
     first = write("first.csv", "\n".join(trace.read_text().splitlines()[:161]))
-    for config, parts in (conf, result.start), (pasted, result.best):
-        whole, tuning = Twin(cloud, config).replay(trace), Twin(cloud, config).replay(first)
+    without = write("without.yaml", cloud.read_text().replace("cpu_allocation_ratio: 0.5", "failed_builds: 0"))
+    for hosts, config, parts in (cloud, conf, result.start), (without, pasted, result.best):
+        whole, tuning = Twin(hosts, config).replay(trace), Twin(hosts, config).replay(first)
         assert (parts.whole.refused, parts.whole.peak_hosts_used) == (whole.refused, whole.peak_hosts_used)
-        assert parts.whole.mean_hosts_used == pytest.approx(whole.mean_hosts_used, abs=0.002)
+        assert parts.whole.mean_hosts_used == whole.mean_hosts_used
         assert (parts.tuning.placed, parts.held_out.placed) == (tuning.placed, whole.placed - tuning.placed)
     notes = " ".join(result.notes)
     assert "does not reach h1" in notes
-    assert "does not reach own" in notes
-    assert "rises from 1 to 1.5" in notes
+    assert "replaced the value that the cloud file gives own" in notes
+    assert "rises from 0.928571 to 1.5" in notes
 
 
 def test_by_default_it_packs_and_leaves_ratios_alone(trace, cloud, conf, dryfit):
@@ -38,7 +39,7 @@ def test_by_default_it_packs_and_leaves_ratios_alone(trace, cloud, conf, dryfit)
     result = dryfit(*command, "-f", "json").json()
     assert result["best"]["held_out"]["refused"] < result["start"]["held_out"]["refused"]
     assert "ratio" not in result["nova_conf"]
-    assert result["nova_conf"] in dryfit(*command).out
+    assert all(text in dryfit(*command).out for text in (result["nova_conf"], "--vary"))
     assert dryfit(*command, "-f", "conf").out.endswith(result["nova_conf"])
     assert len(dryfit(*command, "-f", "csv").out.splitlines()) == 7
 
@@ -46,7 +47,7 @@ def test_by_default_it_packs_and_leaves_ratios_alone(trace, cloud, conf, dryfit)
 def test_the_held_out_part_has_no_say(trace, cloud, conf, write):
     lines = trace.read_text().splitlines()
     other = write("other.csv", "\n".join(lines[:161] + [f"5000,late{n},8,8,10" for n in range(80)]))
-    one, two = (search(each, cloud, conf, trials=3, jobs=1) for each in (trace, other))
+    one, two = (search(each, cloud, conf, tune_on=2 / 3, trials=3, jobs=1) for each in (trace, other))
     assert (one.trials, one.nova_conf) == (two.trials, two.nova_conf)
 
 
@@ -76,6 +77,35 @@ def test_a_ratio_is_no_higher_than_it_needs_to_be(trace, changed, conf):
     assert "cpu_allocation_ratio = 1.0" in result.nova_conf
 
 
+@pytest.fixture
+def filling(write):
+    """Twelve servers that stay, and room for ten."""
+    host = {"name": "h", "vcpus": 10, "memory_mb": 65536, "disk_gb": 1, "cpu_allocation_ratio": 1}
+    trace = write("t.csv", "time,server,vcpus,ram\n" + "".join(f"{n},s{n},1,1024\n" for n in range(12)))
+    return trace, write("c.yaml", {"hosts": [host | {"reserved_host_cpus": 0}]})
+
+
+def test_the_tuning_part_reaches_the_refusals_of_a_cloud_that_fills_up(filling):
+    result = search(*filling, vary={"cpu_allocation_ratio": [1, 2]}, trials=2, jobs=1)
+    assert (result.start.whole.refused, result.best.whole.refused) == (2, 0)
+    assert "cpu_allocation_ratio = 2.0" in result.nova_conf
+    assert "lengthened" in " ".join(result.notes)
+
+
+def test_a_tuning_part_without_refusals_is_owned_up_to_and_lowers_no_ratio(filling, dryfit):
+    command = "compare", filling[0], "--cloud", filling[1], "--search", "--vary", "cpu_allocation_ratio=0.8,1"
+    answer = dryfit(*command, "--tune-on", 0.5, "-f", "conf").out
+    assert "raise --tune-on" in answer
+    assert "0.8" not in answer
+
+
+def test_a_reserved_amount_may_vary(filling, write):
+    cloud = write("kept.yaml", filling[1].read_text().replace("reserved_host_cpus: 0", "reserved_host_cpus: 4"))
+    result = search(filling[0], cloud, vary={"reserved_host_cpus": [0.0, 4.0]}, trials=2, jobs=1)
+    assert (result.start.whole.refused, result.best.whole.refused) == (6, 2)
+    assert "reserved_host_cpus = 0\n" in result.nova_conf
+
+
 def test_a_winner_that_fails_later_is_not_recommended(write, dryfit):
     """Packing fills the small host first, which alone has the disk for the last server."""
     hosts = [
@@ -85,6 +115,7 @@ def test_a_winner_that_fails_later_is_not_recommended(write, dryfit):
     trace = write("t.csv", "time,server,vcpus,memory_gb,disk_gb\n0,a,1,1,0\n1,b,1,1,0\n2,c,1,1,95\n")
     command = "compare", trace, "--search", "--cloud", write("c.yaml", {"hosts": hosts}), "-j", 1, "--trials", 1
     assert "we do not recommend" in dryfit(*command).out
+    assert dryfit(*command, "-f", "json").json()["nova_conf"] == ""
     assert "[" not in dryfit(*command, "-f", "conf").out
 
 

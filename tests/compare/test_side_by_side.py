@@ -30,6 +30,22 @@ def test_each_column_is_what_replay_gives(trace, cloud, conf, packing):
     assert (result.differing, result.best) == (len(moved), ["pack"])
 
 
+def test_what_a_variant_sets_for_the_computes_replaces_the_hosts_own(write, conf):
+    own = {"cpu_allocation_ratio": 2, "reserved_host_cpus": 0}
+    cloud = write("own.yaml", {"hosts": [{"name": "h[1-2]", "vcpus": 2, "memory_mb": 9000, "disk_gb": 1, **own}]})
+    variants = [
+        Variant("option", options={"cpu_allocation_ratio": 1}),
+        Variant("file", write("half.conf", "[DEFAULT]\ncpu_allocation_ratio = 0.5\n")),
+        Variant("reserved", options={"reserved_host_cpus": 1}),
+        Variant("same file", conf),
+        Variant("initial", options={"initial_cpu_allocation_ratio": 1}),
+    ]
+    result = compare(write("t.csv", "time,server,vcpus,ram\n" + "0,a,1,1\n" * 9), variants, cloud, conf, jobs=1)
+    assert [column.placed for column in result.variants] == [8, 4, 2, 4, 8, 8]
+    assert result.notes[0].startswith("option, file: cpu_allocation_ratio replaced")
+    assert result.notes[2].startswith("initial: initial_cpu_allocation_ratio does not reach")
+
+
 def test_the_list_is_bounded_and_the_count_is_not(trace, cloud, conf, dryfit, packing):
     command = "compare", trace, "--cloud", cloud, "--config-file", conf, "-j", 1, "--variant", "name=pack", packing
     whole, bounded = dryfit(*command, "-f", "json").json(), dryfit(*command, "-f", "json", "--max-servers", 2).json()

@@ -2,14 +2,20 @@
 
 import csv
 import random
+import statistics
+import subprocess
+import sys
 import tracemalloc
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
 from scheduler import BadInput, Twin
+from scheduler.model.ratios import set_ram_ratio
 from scheduler.sources.traces.trace import Trace
-from scheduler.studies.replay import run
+from scheduler.studies.replay import requests
+from scheduler.studies.replay.run import Player
 
 SIZED = "time,server,vcpus,ram,lifetime\n"
 TIGHT = {"cpu_allocation_ratio": 1.0, "reserved_host_memory_mb": 0}
@@ -40,7 +46,7 @@ def test_it_agrees_with_booting_and_deleting_by_hand_and_with_report(replay, twi
     assert hosts == expected
     assert result.refused == expected.count(None) == sum(result.refused_by_size.values()) > 0
     assert result.peak_hosts_used == max(used)
-    assert result.mean_hosts_used == pytest.approx(sum(used[:-1]) / (len(used) - 1), abs=1e-3)
+    assert result.mean_hosts_used == pytest.approx(statistics.mean(used[: rows[-1][0] - result.start]), abs=1e-3)
     assert any(sample.stranded["MEMORY_MB"] for sample in samples.values())
 
 
@@ -76,10 +82,38 @@ def test_servers_of_the_cloud_file(replay, twin):
     assert [(server.name, server.request.flavor.name) for server in cloud.cloud.servers] == [("db", "m")]
 
 
-def test_a_window_leaves_earlier_servers_out(twin, write):
-    trace, names = Trace(write("t.csv", SIZED + "0,a,8,1,9\n1,b,8,1,1\n9,c,8,1,1\n20,d,8,1,1\n")), []
-    result = run.replay(twin(TIGHT).scheduler, trace, first=1, stop=3, on_boot=lambda _, each: names.append(each.name))
-    assert (trace.boots(), names, result.placed, result.notes) == (4, ["b", "c"], 2, [])
+def test_a_changed_ratio_shows_in_the_next_sample(twin, write):
+    cloud = twin(TIGHT | {"memory_mb": 8192})
+    player = Player(cloud.scheduler, Trace(write("t.csv", SIZED + "0,a,1,4096,5\n")))
+    player.play([next(player.events)])
+    player.wait(2)
+    set_ram_ratio(cloud.cloud, cloud.cloud.hosts[0], 2.0)
+    player.play(player.events)
+    assert [sample.allocation["MEMORY_MB"] for sample in player.result().timeline] == [0.5, 0.5, 0.25, 0.25, 0.25, 0]
+
+
+def test_one_long_lifetime_leaves_the_timeline_with_the_boots(dryfit, etc, write):
+    def replay(lifetime, *more):
+        rows = f"0,old,1,1,{lifetime}\n" + "".join(f"{n * 10},a,1,1,35\n" for n in range(100))
+        return dryfit("replay", write("t.csv", SIZED + rows), "--cloud", etc / "cloud.yaml", "--empty", *more)
+
+    long, never = replay(999_999_999, "-f", "json").json(), replay("", "-f", "json").json()
+    assert long["mean_hosts_used"] == never["mean_hosts_used"] > 2
+    assert [each["time"] for each in long["timeline"]] == [*range(0, 1024, 8), 999_999_999]
+    assert "2001" not in replay(999_999_999).out
+    assert "0d 00:16:56" in replay(999_999_999, "-f", "html").out
+
+
+def test_sizes_that_left_the_cache_still_count_as_flavors(replay, twin, monkeypatch):
+    text = SIZED + "".join(f"{n},a,{1 + n % 3},{100 + n},9\n" for n in range(60))
+    remembered = replay(text)
+    monkeypatch.setattr(requests, "CACHED_FLAVORS", 2)
+    assert replay(text) == remembered
+
+
+def test_a_dash_is_standard_input(etc):
+    command = [Path(sys.executable).with_name("dryfit"), "replay", "-", "--cloud", etc / "cloud.yaml"]
+    assert "1 placed" in subprocess.run(command, input=SIZED + "0,a,1,1,1\n", text=True, capture_output=True).stdout
 
 
 def test_memory_and_samples_do_not_grow_with_the_trace(twin, write):

@@ -35,6 +35,9 @@ def sizes(twin):
         "2026-03-01 08:00:10\tc\tx\t8\t2048\t\\N\n",
         "id,time,event,name,cpu,ram,user_id\n1,0,boot,a,8,2048,u\n2,5,boot,b,8,2048,u\n3,10,boot,c,8,2048,u\n"
         "4,10,delete,a\n5,15,delete,b\n",
+        "time,type,vm_id,cpu,ram,instance_type_id\n0,start,a,8,2048,1\n5,start,b,8,2048,1\n10,start,c,8,2048,1\n"
+        "10,stop,a\n15,stop,b\n",
+        "time,vmid,cpu,ram,lifetime,type\n0,a,8,2048,10,web\n5,b,8,2048,10,db\n10,c,8,2048,,db\n",
         "vmid,cpu,mem,at,lt\na,8,2,0.0,10.0\nb,8,2,5.0,10.0\nc,8,2,10.0,\n",
         "vmid,cpu,memory,time,type\na,8,2,0,0\nb,8,2,5,0\nc,8,2,10,0\na,8,2,10,1\nb,8,2,15,1\n",
         PODS + "a,8000,2048,0,0,,LS,0,10,0\nb,7100,2048,0,0,,LS,5,15,\nc,8000,2048,0,0,,LS,10,,\n",
@@ -64,7 +67,12 @@ def test_a_server_that_comes_and_goes_in_one_second_is_freed_and_its_name_too(re
     ("text", "message"),
     [
         ("", ":1: expected a header"),
-        (SIZED, "no boots or deletes"),
+        ("time,server,flavor,lifetime_h\n", "give seconds, as 'lifetime'"),
+        ("time,server,flavor,duration_h\n", "give seconds, as 'lifetime'"),
+        ("time,server,flavor,disk_mb,end\n", "give GB, as 'disk_gb'"),
+        (SIZED + "20260131,a,1,1,1\n", ":2: time is '20260131'; write 2026-01-31"),
+        (EVENTS + "0,create,a,1,1\n5,stop,a\n", ":3: beside 'create', 'stop' may only"),
+        ("when,who\n", "not 'when,who'"),
         ("time,server,vcpus,memory,lifetime\n", "'memory' has no unit"),
         ("time,server,flavor,liftime\n", "did you mean 'lifetime'"),
         ("time,server,flavor,ttl\n", "rename or remove 'ttl'"),
@@ -96,6 +104,23 @@ def test_bad_traces_are_named_with_place_and_cause(replay, text, message):
         replay(text)
 
 
+def test_a_nova_conf_in_its_place_is_not_quoted(replay):
+    with pytest.raises(BadInput, match="expected a header") as error:
+        replay("[DEFAULT]\ntransport_url = rabbit://nova:hunter2@a,nova:hunter2@b\n")
+    assert "hunter2" not in str(error.value)
+
+
+def test_short_traces(replay):
+    result, _ = replay(SIZED)
+    assert (result.placed, result.refused, result.peak_hosts_used) == (0, 0, 0)
+    assert replay("time,server,flavor,lifetime\n0,a,s\n20260131,b,s,\n")[0].timeline[-1].servers == 2
+
+
+def test_huaweis_forms_take_the_disk_that_they_name(replay):
+    result, _ = replay("vmid,cpu,mem,at,lt,disk_gb,owner\n0,1,1,0,5,500000,me\n")
+    assert (result.refusals[0].resource, result.notes) == ("DISK_GB", ["Columns that were not read: owner."])
+
+
 def test_sorting_keeps_file_order_within_a_second(replay):
     _, hosts = replay(EVENTS + "9,delete,a\n9,boot,c,8,1\n9,boot,b,1,1\n0,boot,a,8,1\n", sort=True)
     assert hosts == ["h1", "h1", None]
@@ -121,6 +146,9 @@ def test_pods_take_whole_cpus_and_gpus(replay, twin):
     assert replay(pods, gpu_class="none")[0].refused == 0
     with pytest.raises(BadInput, match="--gpu-class"):
         replay(pods, twin({"resources": {"PGPU": 1, "VGPU": 4}}))
+    for mistake, advice in ("custom_gpu", "did you mean 'CUSTOM_GPU'"), ("VCPU", "choose from CUSTOM_GPU, none"):
+        with pytest.raises(BadInput, match=advice):
+            replay(pods, cloud, gpu_class=mistake)
     with pytest.raises(CannotTell, match="V100"):
         replay(PODS + "a,1000,64,1,1000,V100,LS,0,,\n")
 

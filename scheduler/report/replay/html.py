@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from scheduler.report.html import template_environment
 from scheduler.report.replay import words
 from scheduler.report.utilisation.words import amount, label, percent
-from scheduler.studies.replay.results import Replay
+from scheduler.studies.replay.results import Replay, Sample
 
 GRID_STEPS = 4
 
@@ -23,19 +24,26 @@ class Chart(NamedTuple):
 
 def replay_html(result: Replay) -> str:
     environment = template_environment(__package__)
-    environment.filters |= {"moment": words.moment, "cause": words.cause}
-    middle = (result.start + result.end) // 2
+    environment.filters |= {"moment": partial(words.moment, start=result.start), "cause": words.cause}
+    end = _charted(result)[-1].time
     return environment.get_template("page.html").render(
         result=result,
         subject=words.subject(result),
         memory_use=words.memory_use(result),
         charts=_charts(result),
-        times=[result.start, middle, result.end],
+        times=[result.start, (result.start + end) // 2, end],
     )
 
 
+def _charted(result: Replay) -> list[Sample]:
+    """A last delete long after the other samples would squeeze them into a line."""
+    *even, last = result.timeline
+    return even if len(even) > 1 and last.time - even[-1].time > even[1].time - even[0].time else result.timeline
+
+
 def _charts(result: Replay) -> list[Chart]:
-    samples, span = result.timeline, result.end - result.start
+    samples = _charted(result)
+    span = samples[-1].time - result.start
     across = [100 * (sample.time - result.start) / span for sample in samples] if span else [0, 100]
     samples = samples if span else samples * 2
 

@@ -21,7 +21,10 @@ def show_replay(page: Page, result: Replay) -> None:
     if result.overcommit:
         page.say(words.memory_use(result))
     if result.refusals:
-        rows = [(kind.count, kind.size, words.cause(kind), words.moment(kind.first_time)) for kind in result.refusals]
+        rows = [
+            (kind.count, kind.size, words.cause(kind), words.moment(kind.first_time, result.start))
+            for kind in result.refusals
+        ]
         page.table(["REFUSED", "SIZE", "CAUSE", "FIRST"], rows)
         commonest = result.refusals[0]
         page.heading(f"The first of the commonest kind, server {commonest.first_server}:")
@@ -35,7 +38,7 @@ def _over_time(page: Page, result: Replay) -> None:
     names, (*samples, last) = words.classes(result), result.timeline
     rows = [
         (
-            words.moment(sample.time),
+            words.moment(sample.time, result.start),
             sample.servers,
             sample.hosts_used,
             sample.refused,

@@ -10,14 +10,15 @@ DAY = 86_400
 FIRST_DATE = 946_684_800  # in 2000; a trace with earlier times counts from its own start
 
 
-def moment(time: int) -> str:
-    if time >= FIRST_DATE:
+def moment(time: int, start: int) -> str:
+    if start >= FIRST_DATE:
         return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
     return f"{time // DAY}d {datetime.fromtimestamp(time % DAY, UTC):%H:%M:%S}"
 
 
 def subject(result: Replay) -> str:
-    return f"From {moment(result.start)} to {moment(result.end)}{' UTC' * (result.end >= FIRST_DATE)}"
+    start = result.start
+    return f"From {moment(start, start)} to {moment(result.end, start)}{' UTC' * (start >= FIRST_DATE)}"
 
 
 def memory_use(result: Replay) -> str:

@@ -82,23 +82,12 @@ def from_events(rows: Iterable[Row], path: Path, running: Container[str]) -> Ite
     yield from expire(float("inf"))
 
 
-def window(events: Iterable[Event], first: int, stop: int | None) -> Iterator[Event]:
-    """The boots numbered from `first` to before `stop`, counting from 0. Earlier servers are left out altogether."""
-    left_out: set[int] = set()
-    boots = 0
+def next_boots(events: Iterator[Event], count: int) -> Iterator[Event]:
+    """The events up to that many more boots."""
     for event in events:
-        _, line, _, shape = event
-        if shape is not None:
-            if boots == stop:
-                return
-            boots += 1
-            if boots <= first:
-                left_out.add(line)
-                continue
-        elif line in left_out:
-            left_out.remove(line)
-            continue
         yield event
+        if event[3] is not None and not (count := count - 1):
+            return
 
 
 def _unsorted(path: Path, line: int) -> BadInput:

@@ -11,8 +11,9 @@ from scheduler.sources.traces.shape import Shape
 
 Cells = Mapping[str, str]  # by meaning; only those that hold something
 WHEN_AND_WHO = ("time", "server", "lifetime", "end", "event")  # every other meaning is part of the shape
-BOOTS = "boot", "booted", "create", "created", "creation", "add", "launch"
-DELETES = "delete", "deleted", "deletion", "remove", "destroy", "terminate"
+BOOTS = "boot", "booted", "create", "created", "creation", "add", "launch", "start"
+DELETES = "delete", "deleted", "deletion", "remove", "destroy", "terminate", "stop"
+IS_BOOT = dict.fromkeys(BOOTS, True) | dict.fromkeys(DELETES, False)
 
 
 class Form(NamedTuple):
@@ -20,8 +21,9 @@ class Form(NamedTuple):
     spellings: Mapping[str, str]  # by meaning, the names that its column may have
     needs: tuple[str, ...]  # the meanings that tell the form
     shape: Callable[[Cells], Shape]
-    is_boot: Mapping[str, bool] = dict.fromkeys(BOOTS, True) | dict.fromkeys(DELETES, False)
+    is_boot: Mapping[str, bool] = IS_BOOT
     may_end_early: bool = False  # a deletion before the creation counts as one at the same time
+    unused: tuple[str, ...] = ()  # columns that belong to it, and need no note
 
     @property
     def meanings(self) -> dict[str, str]:
@@ -75,7 +77,7 @@ OWN = Form(
     {
         "time": "time timestamp created_at",
         "server": "server name server_name instance vm",
-        "uuid": "uuid server_id instance_id instance_uuid",
+        "uuid": "uuid server_id instance_id instance_uuid vm_id vmid",
         "id": "id",
         "lifetime": "lifetime duration lifetime_s lifetime_seconds",
         "end": "deleted_at end",
@@ -94,6 +96,11 @@ OWN = Form(
     ("time",),
     _own,
 )
+_OPTIONAL = {
+    meaning: OWN.spellings[meaning]
+    for meaning in ("flavor", "disk_gb", "ephemeral_gb", "image", "project", "availability_zone", "group")
+}
+_TYPES = IS_BOOT | {"0": True, "0.0": True, "1": False, "1.0": False}
 _HUAWEI = {"server": "vmid", "vcpus": "cpu", "memory_gb": "mem memory"}
 _HUAWEI_LIFETIMES = _HUAWEI | {"time": "at", "lifetime": "lt"}
 _HUAWEI_EVENTS = _HUAWEI | {"time": "time", "event": "type"}
@@ -101,10 +108,15 @@ _ALIBABA = {"server": "name", "time": "creation_time", "end": "deletion_time"} |
     name: name for name in ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "gpu_spec")
 }
 FORMS = (
-    Form("huawei-lifetimes", _HUAWEI_LIFETIMES, tuple(_HUAWEI_LIFETIMES), _own),
+    Form("huawei-lifetimes", _HUAWEI_LIFETIMES | _OPTIONAL, tuple(_HUAWEI_LIFETIMES), _own),
+    Form("huawei-events", _HUAWEI_EVENTS | _OPTIONAL, tuple(_HUAWEI_EVENTS), _own, _TYPES),
     Form(
-        "huawei-events", _HUAWEI_EVENTS, tuple(_HUAWEI_EVENTS), _own, {"0": True, "0.0": True, "1": False, "1.0": False}
+        "alibaba",
+        _ALIBABA,
+        ("server", "time", "end", "cpu_milli", "memory_mib"),
+        _alibaba,
+        may_end_early=True,
+        unused=("qos", "pod_phase", "scheduled_time"),
     ),
-    Form("alibaba", _ALIBABA, ("server", "time", "end", "cpu_milli", "memory_mib"), _alibaba, may_end_early=True),
     OWN,
 )

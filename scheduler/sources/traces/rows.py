@@ -12,7 +12,8 @@ from scheduler.sources.traces.forms import FORMS, OWN, WHEN_AND_WHO
 from scheduler.sources.traces.shape import Shape
 
 CACHED_SHAPES = 20_000
-GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+BARE_DATE = re.compile(r"(20[123]\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+ENDINGS = {"lifetime", "end", "event"}
 LIKENESS = 0.8  # of a misspelt column to a known one; user_id is 0.75 like server_id
 SPREADSHEET_DAYS = range(40_179, 51_136)  # 2010 to 2039
 
@@ -34,10 +35,14 @@ class RowReader:
         # Names may repeat where UUIDs do not, but a plain id may number the rows.
         if naming := [at.pop(meaning) for meaning in ("uuid", "server", "id") if meaning in at]:
             at["server"] = naming[0]
+        if "type" in table.header and not at.keys() & ENDINGS:  # beside those it is some other type
+            at["event"] = table.header.index("type")
         self.has_events = "event" in at
-        self.unread = [name for name in table.header if name and name not in self.form.meanings and self.form is OWN]
+        known = {"", *self.form.meanings, *self.form.unused, *(table.header[each] for each in at.values())}
+        self.unread = [name for name in table.header if name not in known]
         self._describing = [meaning for meaning in at if meaning not in WHEN_AND_WHO]
-        self._may_be_days = True
+        self._is_first = self._may_be_days = True
+        self._events: set[str] = set()
         self._check_header()
 
     def _check_header(self) -> None:
@@ -50,8 +55,9 @@ class RowReader:
             if one in at and other in at:
                 first, second = (self._table.header[self._at[each]] for each in (one, other))
                 raise BadInput(f"the columns {first!r} and {second!r} say the same; keep one")
-        if self.unread and not at & {"lifetime", "end", "event"}:
-            raise BadInput(f"no column is 'lifetime', 'deleted_at' or 'event'; rename or remove {self.unread[0]!r}")
+        if self.unread and not at & ENDINGS:
+            cause = "no column is 'lifetime' (in seconds), 'deleted_at' or 'event'"
+            raise BadInput(f"{cause}; rename or remove {self.unread[0]!r}")
 
     def __iter__(self) -> Iterator[Row]:
         table, at = self._table, self._at
@@ -61,7 +67,7 @@ class RowReader:
         description = itemgetter(*[at[meaning] for meaning in self._describing])
         shape_of, is_boot = lru_cache(CACHED_SHAPES)(self._shape), lru_cache(64)(self._is_boot)
         are_seconds = False
-        for row in map(self._unambiguous, rows) if table.separator == ";" else rows:
+        for row in table.unambiguous_rows(at):
             if (len(row) != width or not (name := row[server_at].strip())) and not (name := self._mend(row)):
                 continue
             try:
@@ -85,18 +91,14 @@ class RowReader:
                 end = self._end(row[end_at], int(time))
             yield int(time), header_line + rows.line_num, name, shape_of(description(row)), end
 
-    def _unambiguous(self, row: list[str]) -> list[str]:
-        """Where spreadsheets separate with semicolons, a point may group thousands."""
-        for meaning, at in self._at.items():
-            if meaning != "server" and at < len(row) and GROUPED.fullmatch(text := row[at].strip()):
-                raise BadInput(f"{meaning} is {text!r}, which may mean {text.replace('.', '')}; write that, or {text}0")
-        return row
-
     def _mend(self, row: list[str]) -> str:
         """The server of a row that is out of the ordinary, or "" if the row is empty. A delete may stop short."""
         event_at = self._at.get("event", len(row))
         if event_at < len(row) and row[event_at].strip() and not self._is_boot(row[event_at]):
             row += [""] * (len(self._table.header) - len(row))
+        # A cell that is left off may be any of them, unless a flavor's name shows that none has shifted.
+        if self._at.get("flavor") == len(row) - 1 and len(row) in (self._at.get("lifetime"), self._at.get("end")):
+            row.append("")
         if not self._table.is_data(row):
             return ""
         if not (name := row[self._at["server"]].strip()):
@@ -108,13 +110,20 @@ class RowReader:
         return self.form.shape({meaning: text.strip() for meaning, text in named if not is_nothing(text)})
 
     def _is_boot(self, text: str) -> bool:
-        if (is_boot := self.form.is_boot.get(text.strip().lower())) is None:
+        if (is_boot := self.form.is_boot.get(event := text.strip().lower())) is None:
             expected = "boot or delete" if self.form is OWN else "0 to create or 1 to delete"
             raise BadInput(f"the event is {text[:40]!r}; expected {expected}")
+        self._events.add(event)
+        if (power := self._events & {"start", "stop"}) and (others := self._events - power):
+            cause = f"beside {min(others)!r}, {min(power)!r} may only switch a server's power, which frees nothing"
+            raise BadInput(f"{cause}; remove such rows, or write boot and delete")
         return is_boot
 
     def _time(self, text: str, what: str) -> float:
         """A trace may count from 0, so fractions are suspect only until a time that can be no spreadsheet's date."""
+        if self._is_first and (date := BARE_DATE.fullmatch(text.strip())):
+            raise BadInput(f"{what} is {date[0]!r}; write {'-'.join(date.groups())} for a date, or {date[0]}.0")
+        self._is_first = False
         time = seconds(text, UTC, what, SPREADSHEET_DAYS if self._may_be_days else range(0))
         self._may_be_days &= int(time) in SPREADSHEET_DAYS
         return time

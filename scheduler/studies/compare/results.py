@@ -5,16 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scheduler.studies.replay.results import Figures
+
 Goal = Literal["refusals", "hosts"]
-
-
-class Figures(Struct, kw_only=True):
-    """A host is used while it has a server. Of a plan, both counts of hosts are those at its end."""
-
-    placed: int
-    refused: int
-    peak_hosts_used: int
-    mean_hosts_used: float  # over time
 
 
 class Column(Figures, kw_only=True):
@@ -67,7 +60,7 @@ class Search(Struct, kw_only=True):
     start: Parts
     best: Parts
     settings: list[Setting]
-    nova_conf: str  # empty unless improved
+    nova_conf: str  # empty unless it improved and holds
     trials: list[Trial]
     notes: list[str]
 

@@ -1,7 +1,6 @@
 """How much of the cloud is allocated and stranded, measured again only on the hosts that changed."""
 
-from collections.abc import Collection, Iterable
-from itertools import islice
+from itertools import repeat
 from operator import le
 
 import numpy as np
@@ -15,43 +14,51 @@ Shares = dict[str, float]  # by resource class
 
 
 class Gauge:
-    """It holds for one revision of the cloud. Its tables have a row for each class and a column for each owner."""
+    """Its tables have a row for each class and a column for each owner."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self.revision = cloud.revision
         self._cloud, self._cursor = cloud, cloud.journal.end
         self._supply = supply = Supply(cloud)
-        self._providers = list(supply.row_of)
+        self._providers = np.array(list(supply.row_of), object)
         self._owner = np.array(list(supply.row_of.values()), np.intp)
         self._first = np.flatnonzero(np.diff(self._owner, prepend=-1))  # a host comes before its children
         self._is_host = np.zeros(len(self._owner), bool)
         self._is_host[self._first[: len(cloud.hosts)]] = True
         self._free = np.zeros((len(supply.classes), len(self._providers)))  # by provider
         self._read(np.arange(len(self._providers)))
-        self._capacity = supply.allocated.sum(0) + self._free.sum(1)
-        self._allocatable = supply.allocatable.sum(0)
+        self._take_capacity(supply)
         pairs = [(host.index, supply.row_of[shared]) for host in cloud.hosts for shared in host.profile.shared]
         self._reaches = np.array(pairs, np.intp).reshape(-1, 2).T
-        self._flavors_seen, self._smallest = 0, list[tuple[int, ...]]()
-        self._learn(cloud.flavors)
+        self._smallest: list[tuple[int, ...]] = []
+        for flavor in cloud.flavors:
+            self.learn(flavor)
 
-    def measure(self, flavors: Collection[Flavor]) -> tuple[Shares, Shares]:
-        """What is allocated, and what is free where no flavor fits for lack of another class.
+    def learn(self, flavor: Flavor) -> None:
+        """Where a flavor fits, so does one that is nowhere larger: only those decide what is stranded."""
+        demand = dict(Request(self._cloud.needs, flavor).running.demand)
+        amounts = tuple(demand.pop(name, 0) for name in self._supply.classes)
+        if not any(demand.values()) and not any(all(map(le, other, amounts)) for other in self._smallest):
+            self._smallest = [other for other in self._smallest if not all(map(le, amounts, other))] + [amounts]
 
-        `flavors` count beside the cloud's own. From call to call they may only grow, at the end.
-        """
+    def measure(self) -> tuple[Shares, Shares]:
+        """What is allocated, and what is free where no known flavor fits for lack of another class."""
         journal, changed = self._cloud.journal, ~self._is_host
         changed[self._first[journal.since(self._cursor)]] = True
         self._cursor = journal.end
-        self._read(np.flatnonzero(changed))
-        self._learn(islice(flavors, self._flavors_seen, None))
-        self._flavors_seen = len(flavors)
+        self._read(columns := changed.nonzero()[0])
+        if [each.capacity for each in self._providers[columns].tolist()] != self._capacities[columns].tolist():
+            self._take_capacity(Supply(self._cloud))  # a ratio has changed
         return self._shares(self._capacity - self._free.sum(1)), self._shares(self._stranded())
 
     def _read(self, columns: np.ndarray) -> None:
-        ledgers = [self._providers[column].free for column in columns.tolist()]
+        ledgers = [provider.free for provider in self._providers[columns].tolist()]
         for row, name in zip(self._free, self._supply.classes, strict=True):
-            row[columns] = [ledger.get(name, 0) for ledger in ledgers]
+            row[columns] = np.fromiter(map(dict.get, ledgers, repeat(name), repeat(0)), np.int64, len(ledgers))
+
+    def _take_capacity(self, supply: Supply) -> None:
+        self._capacities = np.array([provider.capacity.copy() for provider in self._providers], object)
+        self._capacity = supply.allocated.sum(0) + self._free.sum(1)
+        self._allocatable = supply.allocatable.sum(0)
 
     def _stranded(self) -> Table:
         if not self._smallest or not (hosts := len(self._cloud.hosts)):
@@ -69,15 +76,6 @@ class Gauge:
             usable |= short.sum(0, dtype=np.int16) == short
         stranded: Table = own.sum(1, where=~usable)
         return stranded
-
-    def _learn(self, flavors: Iterable[Flavor]) -> None:
-        """Where a flavor fits, so does one that is nowhere larger: only those decide what is stranded."""
-        classes = self._supply.classes
-        for flavor in flavors:
-            demand = dict(Request(self._cloud.needs, flavor).running.demand)
-            amounts = tuple(demand.pop(name, 0) for name in classes)
-            if not any(demand.values()) and not any(all(map(le, other, amounts)) for other in self._smallest):
-                self._smallest = [other for other in self._smallest if not all(map(le, amounts, other))] + [amounts]
 
     def _shares(self, amounts: Table) -> Shares:
         return dict(zip(self._supply.classes, (amounts / self._allocatable).round(6).tolist(), strict=True))

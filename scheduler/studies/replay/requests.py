@@ -1,14 +1,18 @@
 """A trace's shapes as requests to one cloud."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
-from scheduler.errors import BadInput, CannotTell
+from scheduler.engine.scheduler import Scheduler
+from scheduler.errors import BadInput, CannotTell, did_you_mean
 from scheduler.model.catalog import Flavor
-from scheduler.model.cloud import Cloud
+from scheduler.model.names import DISK_GB, MEMORY_MB, PCPU, VCPU
 from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.sources.traces.rows import CACHED_SHAPES
 from scheduler.sources.traces.shape import Shape
 
+CACHED_FLAVORS = 1024
 NO_GPUS = "none"
 SIZES = "vcpus", "ram", "disk", "ephemeral"
 
@@ -16,24 +20,34 @@ SIZES = "vcpus", "ram", "disk", "ephemeral"
 class Requests(dict[Shape, Request]):
     """Like servers share one request, which the engine then compiles once."""
 
-    def __init__(self, cloud: Cloud, gpu_class: str | None) -> None:
+    def __init__(
+        self, scheduler: Scheduler, gpu_class: str | None, on_flavor: Callable[[Flavor], None] | None = None
+    ) -> None:
         super().__init__()
-        self.flavors: dict[Shape, Flavor] = {}  # all that were asked for so far
+        self._flavors: dict[Shape, Flavor] = {}
         self.notes: dict[str, None] = {}
-        self._cloud, self._gpu_class = cloud, gpu_class
+        self._scheduler, self._cloud = scheduler, scheduler.cloud
+        self._gpu_class, self._on_flavor = gpu_class, on_flavor
+        if gpu_class and gpu_class not in (known := [*self._device_classes(), NO_GPUS]):
+            hint = did_you_mean(gpu_class.upper(), known) or f"; choose from {', '.join(known)}"
+            raise BadInput(f"no host has devices of the class {gpu_class!r}{hint}", "--gpu-class")
 
     def __missing__(self, shape: Shape) -> Request:
         cloud = self._cloud
         size = Shape(shape.flavor, shape.vcpus, shape.ram, shape.disk, shape.ephemeral, shape.gpus, shape.gpu_models)
-        if size not in self.flavors:
-            self.flavors[size] = self._flavor(size)
+        if len(self) >= CACHED_SHAPES or len(self._flavors) >= CACHED_FLAVORS:
+            self.clear()
+            self._flavors.clear()
+            self._scheduler.forget_requests()
+        if size not in self._flavors:
+            self._flavors[size] = self._flavor(size)
+            if self._on_flavor:
+                self._on_flavor(self._flavors[size])
         if shape.rounded:
             self.notes["Parts of a CPU or a GPU were rounded up to whole ones, and no memory to 1 MB."] = None
-        if len(self) >= CACHED_SHAPES:
-            self.clear()
         self[shape] = request = Request(
             cloud.needs,
-            self.flavors[size],
+            self._flavors[size],
             cloud.images.find(shape.image) if shape.image else None,
             shape.project or DEFAULT_PROJECT,
             shape.availability_zone,
@@ -67,9 +81,12 @@ class Requests(dict[Shape, Request]):
         self._gpu_class = self._gpu_class or self._find_gpu_class()
         return {f"resources:{self._gpu_class}": str(size.gpus)}
 
+    def _device_classes(self) -> list[str]:
+        providers = (each for host in self._cloud.hosts for each in (host, *host.children, *host.profile.shared))
+        return sorted({name for each in providers for name in each.inventories} - {VCPU, PCPU, MEMORY_MB, DISK_GB})
+
     def _find_gpu_class(self) -> str:
-        providers = (provider for host in self._cloud.hosts for provider in (host, *host.children))
-        classes = sorted({name for provider in providers for name in provider.inventories if "GPU" in name})
+        classes = [name for name in self._device_classes() if "GPU" in name]
         if len(classes) > 1:
             raise BadInput(f"the hosts have {' and '.join(classes)}; choose the trace's GPUs with --gpu-class")
         if not classes:

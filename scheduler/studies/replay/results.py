@@ -3,6 +3,15 @@
 from msgspec import Struct
 
 
+class Figures(Struct, kw_only=True):
+    """A host is used while it has a server. Of a plan, both counts of hosts are those at its end."""
+
+    placed: int
+    refused: int
+    peak_hosts_used: int
+    mean_hosts_used: float  # over time, up to the last boot
+
+
 class Refused(Struct):
     """The refusals of one size for one cause."""
 
@@ -52,7 +61,7 @@ class Replay(Struct):
     placed: int
     refused: int
     peak_hosts_used: int  # those that held a server, at any one moment
-    mean_hosts_used: float  # over time
+    mean_hosts_used: float  # over time, up to the last boot
     host_count: int
     deleted: int
     start: int  # the seconds of the first event and of the last

@@ -1,83 +1,90 @@
 """The loop that hands a trace's events to the engine, and keeps the score."""
 
+import sys
 from collections.abc import Callable, Iterable
 from itertools import chain
 
+from msgspec.structs import asdict
+
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError
+from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.server import Server
-from scheduler.sources.traces.events import Event, window
+from scheduler.sources.traces.events import Event
 from scheduler.sources.traces.trace import Trace
 from scheduler.studies.replay.gauge import Gauge
 from scheduler.studies.replay.refusals import Refusals
 from scheduler.studies.replay.requests import Requests
-from scheduler.studies.replay.results import Replay, Sample
+from scheduler.studies.replay.results import Figures, Replay, Sample
 from scheduler.studies.replay.timeline import Timeline
 
 OnBoot = Callable[[int, Decision], None]  # is given the second and the decision of each boot, in order
 Driver = Callable[["Player", Iterable[Event]], Replay]  # plays the events, and acts between them
 
 
-def replay(
-    scheduler: Scheduler,
-    trace: Trace,
-    *,
-    first: int = 0,
-    stop: int | None = None,
-    empty: bool = False,
-    gpu_class: str | None = None,
-    on_boot: OnBoot | None = None,
-    driver: Driver | None = None,
-) -> Replay:
-    """Changes the scheduler's cloud. `first` and `stop` choose boots by number, as a slice does."""
-    for server in list(scheduler.cloud.servers) if empty else ():
-        scheduler.cloud.retire(server)
-    player = Player(scheduler, trace, gpu_class, on_boot)
-    events = trace.events({each for server in player.at_start for each in (server.name, server.id) if each})
-    events = window(events, first, stop) if first or stop is not None else events
-    if driver:
-        return driver(player, events)
-    player.play(events)
-    return player.result()
+def running(cloud: Cloud) -> set[str]:
+    """What a trace may call the cloud's servers."""
+    return {each for server in cloud.servers for each in (server.name, server.id) if each}
 
 
 class Player:
-    """`play` may be called again and again with later events, and servers may be moved in between."""
+    """Changes the scheduler's cloud. `play` may be given `events` in parts, and servers may be moved in between."""
 
-    def __init__(self, scheduler: Scheduler, trace: Trace, gpu_class: str | None, on_boot: OnBoot | None) -> None:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        trace: Trace,
+        *,
+        empty: bool = False,
+        gpu_class: str | None = None,
+        on_boot: OnBoot | None = None,
+        timeline: bool = True,
+    ) -> None:
         self._scheduler, self._cloud, self._trace, self._on_boot = scheduler, scheduler.cloud, trace, on_boot
-        self.at_start = scheduler.cloud.servers.copy()  # less those that the trace has deleted
-        self.alive: dict[int, str | None] = {}  # by the line of its boot, a server's key; None if it was refused
-        self._requests, self._refusals = Requests(self._cloud, gpu_class), Refusals(scheduler)
-        self._gauge = Gauge(self._cloud)
+        for server in list(self._cloud.servers) if empty else ():
+            self._cloud.retire(server)
+        self.events = trace.events(running(self._cloud))
+        self._at_start = self._cloud.servers.copy()  # less those that the trace has deleted
+        self._alive: dict[int, str | None] = {}  # by the line of its boot, a server's key; None if it was refused
+        self._gauge = Gauge(self._cloud) if timeline else None
+        self._requests = Requests(scheduler, gpu_class, self._gauge.learn if self._gauge else None)
+        self._refusals = Refusals(scheduler)
         self._timeline: Timeline | None = None
+        self._has_begun = False
         self._start = self._now = self._placed = self._deleted = self._namesakes = self._strangers = 0
-        self._hosts_used = self._peak = self._host_seconds = 0
+        self._hosts_used = self._peak = self._count_hosts()
+        self._host_seconds = 0
+        self._busy_until = self._busy_host_seconds = 0  # as of the last boot
+        self._earlier = 0, 0, 0, 0, 0  # at `restart_counts`: placed, refused, the peak, seconds and host-seconds
 
     def play(self, events: Iterable[Event]) -> None:
         events = iter(events)
         if (opening := next(events, None)) is None:
             return
-        if not self._timeline:
-            self._start = self._now = opening[0]
-            self._timeline = Timeline(self._start, self._sample)
+        if not self._has_begun:
+            self._has_begun = True
+            self._start = self._now = self._busy_until = opening[0]
+            self._timeline = Timeline(self._start, self._sample) if self._gauge else None
         # This loop runs a million times, so it keeps what it can in local names.
         cloud, boot, on_boot, timeline = self._cloud, self._scheduler.boot, self._on_boot, self._timeline
-        requests, alive, by_key, is_shared = self._requests, self.alive, cloud.servers.by_key, len(self.at_start) > 0
+        requests, alive, by_key, is_shared = self._requests, self._alive, cloud.servers.by_key, len(self._at_start) > 0
         servers_on = {host.name: host.servers for host in cloud.hosts}
         used = sum(map(bool, servers_on.values()))
-        now, due, peak, host_seconds = self._now, timeline.due, max(self._peak, used), self._host_seconds
+        now, peak, host_seconds = self._now, max(self._peak, used), self._host_seconds
+        busy_until, busy_host_seconds = self._busy_until, self._busy_host_seconds
+        due = timeline.due if timeline else sys.maxsize
         for time, line, name, shape in chain([opening], events):
             if time != now:
                 host_seconds += used * (time - now)
                 now = time
-                if time > due:
+                if time > due and timeline:
                     self._hosts_used, self._peak = used, peak
-                    due = timeline.advance(time)
+                    due = timeline.advance(time, busy_until)
             try:
                 if shape is not None:
-                    if is_shared and name in self.at_start:
+                    busy_until, busy_host_seconds = time, host_seconds
+                    if is_shared and name in self._at_start:
                         self._meet_namesake(name)
                     (decision,) = boot(requests[shape], (name,))
                     if decision.host is None:
@@ -106,49 +113,60 @@ class Player:
             if not servers_on[server.host]:
                 used -= 1
         self._now, self._hosts_used, self._peak, self._host_seconds = now, used, peak, host_seconds
+        self._busy_until, self._busy_host_seconds = busy_until, busy_host_seconds
 
     def wait(self, time: int) -> None:
         """Let the clock run on with the cloud as it is. Call it before changing the cloud, and after."""
-        self._hosts_used = sum([bool(host.servers) for host in self._cloud.hosts])
+        self._hosts_used = self._count_hosts()
         self._peak = max(self._peak, self._hosts_used)
         self._host_seconds += self._hosts_used * (time - self._now)
-        self._now = time
+        self._now = self._busy_until = time
+        self._busy_host_seconds = self._host_seconds
         if self._timeline:
-            self._timeline.advance(time)
+            self._timeline.advance(time, time)
 
-    def forget_capacity(self) -> None:
-        """Call it after changing a ratio."""
-        self._gauge.revision = -1
+    def _count_hosts(self) -> int:
+        return sum([bool(host.servers) for host in self._cloud.hosts])
+
+    def restart_counts(self) -> None:
+        """Once, before any event or straight after a boot."""
+        self._earlier = self._placed, self._refusals.count, self._peak, self._now - self._start, self._host_seconds
+        self._peak = self._hosts_used
+
+    def figures(self, whole: bool = False) -> Figures:
+        """Since `restart_counts`, unless `whole`. The mean ends at the last boot, if the boots took any time."""
+        placed, refused, peak, seconds, host_seconds = (0, 0, self._earlier[2], 0, 0) if whole else self._earlier
+        spans = (self._busy_until, self._busy_host_seconds), (self._now, self._host_seconds)
+        means = ((total - host_seconds) / span for end, total in spans if (span := end - self._start - seconds))
+        return Figures(
+            placed=self._placed - placed,
+            refused=self._refusals.count - refused,
+            peak_hosts_used=max(self._peak, peak * whole),
+            mean_hosts_used=round(next(means, float(self._hosts_used)), 3),
+        )
 
     def _meet_namesake(self, name: str) -> None:
         """Nova lets names repeat, but an id that comes again is the same server, and would count twice."""
-        if any(server.id == name for server in self.at_start.matching(name)):
+        if any(server.id == name for server in self._at_start.matching(name)):
             raise BadInput(f"the server {name!r} already runs in the cloud; pass --empty to start without its servers")
         self._namesakes += 1
 
     def _from_before(self, name: str) -> Server | None:
         """The server of the cloud file that a delete names, if it is still there."""
-        if server := self.at_start.get(name):
-            self.at_start.remove(server)
+        if server := self._at_start.get(name):
+            self._at_start.remove(server)
             return self._cloud.servers.by_key(server.id or server.name)[0]
         self._strangers += 1
         return None
 
     def _sample(self, time: int) -> Sample:
-        if self._gauge.revision != self._cloud.revision:
-            self._gauge = Gauge(self._cloud)
+        assert self._gauge
         counts = len(self._cloud.servers), self._hosts_used, self._peak, self._placed, self._refusals.count
-        return Sample(time, *counts, *self._gauge.measure(self._requests.flavors.values()))
+        return Sample(time, *counts, *self._gauge.measure())
 
     def result(self) -> Replay:
-        if not self._timeline:
-            raise BadInput("there are no boots or deletes to replay", str(self._trace.path))
-        span = self._now - self._start
         return Replay(
-            placed=self._placed,
-            refused=self._refusals.count,
-            peak_hosts_used=self._peak,
-            mean_hosts_used=round(self._host_seconds / span, 3) if span else float(self._hosts_used),
+            **asdict(self.figures(whole=True)),
             host_count=len(self._cloud.hosts),
             deleted=self._deleted,
             start=self._start,
@@ -156,12 +174,14 @@ class Player:
             refused_by_cause=self._refusals.by_cause(),
             refused_by_size=self._refusals.by_size(),
             refusals=self._refusals.kinds(),
-            timeline=self._timeline.close(self._now),
-            notes=self._notes(),
+            timeline=self._timeline.close(self._now, self._busy_until) if self._timeline else [self._sample(0)],
+            notes=self.notes(),
         )
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         notes = [*self._requests.notes, *self._scheduler.notes()]
+        if not self._has_begun:
+            notes.append("The trace has a header and no rows.")
         if self._trace.unread_columns:
             notes.append(f"Columns that were not read: {', '.join(self._trace.unread_columns)}.")
         if self._strangers:
