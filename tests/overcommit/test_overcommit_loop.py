@@ -37,7 +37,7 @@ def test_a_surge_is_cooled_in_one_round_but_lasts_under_a_fixed_ratio(cloud, fil
     twin = Twin(cloud(a=[1.5], b=[1.5]), packing)
     loop, fixed = twin.replay(trace, usage=usage), twin.replay(trace, usage=usage, fixed_ratio=1.5)
     assert (loop.overcommit.hot_host_minutes, loop.overcommit.migrations, loop.deleted) == (5, 1, 5)
-    assert (loop.peak_hosts_used, loop.mean_hosts_used, loop.overcommit.mean_servers) == (2, 1.667, 5)
+    assert (loop.peak_hosts_used, loop.mean_hosts_used, loop.overcommit.mean_servers) == (2, 1.636, 5)
     assert (fixed.overcommit.hot_host_minutes, fixed.overcommit.migrations, fixed.peak_hosts_used) == (40, 0, 1)
 
 

@@ -95,6 +95,7 @@ def test_samples_without_times_and_of_deleted_servers(cloud, report, write):
         ("u.json", '{"status": "error", "error": "timed out"}', "the query failed: timed out"),
         ("u.json", range_query(kind="vector"), "data.resultType"),
         ("u.json", range_query(({"server": "s1"}, DAY)), "data.result[0]: say what this series measures"),
+        ("u.csv", "server;time;memory_mb\na;0;9.000\n", "which may mean 9000"),
         ("u.json", range_query(({"job": "x"}, DAY)), "no label names a server"),
     ],
 )

@@ -18,11 +18,12 @@ def read_table(path: Path, zone: tzinfo) -> Readings:
     with open_table(path, _is_header, "server,time,vcpus,memory_mb") as table:
         # Without servers, the rows are of whole hosts.
         columns = table.columns(MEANINGS if "server" in table.header else MEANINGS | {"host": "server"})
+        rows = table.unambiguous_rows(columns)
         server_at, time_at = columns.pop("server"), columns.pop("time", None)
         unread = [(at, name) for at, name in enumerate(table.header) if name not in MEANINGS and at != server_at]
         first: dict[tuple[str, float], list[str]] = {}  # of a host's rows at one time
         of_hosts = "server" not in table.header
-        for row in filter(table.is_data, table.rows):
+        for row in filter(table.is_data, rows):
             if not (server := row[server_at].strip()):
                 raise BadInput("the row names no server")
             time = math.nan if time_at is None else seconds_of(row[time_at])

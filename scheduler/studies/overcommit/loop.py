@@ -86,8 +86,6 @@ class Loop:
             score.migrations += moved
             score.stuck += len(change.moves) - moved
             score.ratio_changes += changed
-            if changed:
-                player.forget_capacity()
             if moved:
                 player.wait(time)
 
