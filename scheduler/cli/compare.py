@@ -65,7 +65,12 @@ def register(commands: "arguments.Commands") -> None:
         metavar="SHARE",
         help="of the boots, from the start (default: 2/3, or more if refusals come late)",
     )
-    group.add_argument("--trials", type=int, metavar="N", help="settings to try (default: 20)")
+    group.add_argument(
+        "--trials",
+        type=int,
+        metavar="N",
+        help="settings to try (default: 20, or down to 10 on a long trace without --vary)",
+    )
     where = parser.add_argument_group("where the runs take place").add_mutually_exclusive_group()
     where.add_argument("-j", "--jobs", type=int, metavar="N", help="processes on this machine (default: one a core)")
     where.add_argument("--dask", metavar="ADDRESS", help="the scheduler of a Dask cluster, such as tcp://HOST:8786")

@@ -24,6 +24,8 @@ __all__ = ["BootOptions", "Variant", "compare", "search"]
 LOG = logging.getLogger(__name__)
 PLAN_SUFFIXES = (".yaml", ".yml", ".json", ".template", ".csar")
 TRACE_SUFFIXES = (".csv", ".tsv", ".gz")
+TRIALS = 20
+BOOTS_IN_TRIALS = 750_000  # unless the user steers the search, a long trace gets fewer trials, down to half
 
 
 class BootOptions(RequestOptions):
@@ -80,7 +82,7 @@ def search(
     goal: Goal = "refusals",
     vary: Mapping[str, Sequence[float]] | None = None,
     tune_on: float | None = None,
-    trials: int = 20,
+    trials: int | None = None,
     release: str | int | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -97,7 +99,7 @@ def search(
         raise BadInput(f"the goal is refusals or hosts, not {goal!r}")
     if tune_on is not None and not 0 < tune_on < 1:
         raise BadInput("must be a share between 0 and 1, such as 0.5", "--tune-on")
-    if trials < 1:
+    if trials is not None and trials < 1:
         raise BadInput("must be at least 1", "--trials")
     workload = _workload(trace, {}, trace_options)
     if not isinstance(workload, TraceRun):
@@ -108,6 +110,7 @@ def search(
         raise BadInput("a search needs at least two boots: one to tune on, and one to report on", str(trace))
     knobs, notes = find_knobs(scheduler, vary or {}, uses_disk)
     split = min(max(round(boots * (tune_on or TUNING_SHARE)), 1), boots - 1)
+    trials = trials or (TRIALS if vary else min(max(BOOTS_IN_TRIALS // split, TRIALS // 2), TRIALS))
     with open_runner(workload if dask is None else workload.packed(), jobs, dask, progress) as runner:
         return Climb(runner, setup, knobs, goal, split).run(trials, notes, may_split_later=tune_on is None)
 

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from scheduler import BadInput, Twin, search
+from scheduler import BadInput, Twin, comparison, search
 from scheduler.comparison import trace_runs
 
 
@@ -57,6 +57,11 @@ def test_abandoning_runs_does_not_change_the_winner(trace, cloud, conf, monkeypa
     hasty = search(trace, cloud, conf, trials=8, jobs=1)
     assert (hasty.settings, hasty.best) == (patient.settings, patient.best)
     assert any(each.abandoned for each in hasty.trials)
+
+
+def test_a_long_trace_gets_fewer_trials(trace, cloud, conf, monkeypatch):
+    monkeypatch.setattr(comparison, "BOOTS_IN_TRIALS", 100)
+    assert len(search(trace, cloud, conf, jobs=1).trials) == 1 + 10
 
 
 def test_without_refusals_headroom_decides(trace, changed):
