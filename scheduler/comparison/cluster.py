@@ -13,7 +13,7 @@ from scheduler.errors import BadInput, CannotTell
 try:
     import distributed
 except ImportError:
-    raise BadInput("--dask needs Dask: pip install '.[dask]'") from None
+    raise BadInput("--dask needs Dask: pip install 'dryfit[dask]'") from None
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30  # a cluster that scales on demand may have none yet

@@ -19,7 +19,7 @@ try:
     import openstack
     from openstack.connection import Connection
 except ImportError:
-    raise BadInput("import needs openstacksdk: pip install '.[openstack]'") from None
+    raise BadInput("import needs openstacksdk: pip install 'dryfit[openstack]'") from None
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]

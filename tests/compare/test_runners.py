@@ -105,5 +105,5 @@ def test_a_cluster_that_does_not_answer(trace, cloud, monkeypatch):
 def test_a_missing_extra_is_named(trace, cloud, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "scheduler.comparison.cluster", raising=False)
-    with pytest.raises(BadInput, match=r"pip install '\.\[dask\]'"):
+    with pytest.raises(BadInput, match=r"pip install 'dryfit\[dask\]'"):
         compare(trace, [PACK], cloud, dask="tcp://127.0.0.1:0")

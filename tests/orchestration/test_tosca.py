@@ -242,7 +242,7 @@ def test_only_tosca_needs_the_library(etc):
             "import sys; sys.modules['toscaparser'] = None; from scheduler import cli; sys.exit(cli.run(sys.argv[1:]))"
         )
         run = subprocess.run([sys.executable, "-c", code, "plan", etc / template], capture_output=True, text=True)
-        return run.returncode, "pip install '.[tosca]'" in run.stderr
+        return run.returncode, "pip install 'dryfit[tosca]'" in run.stderr
 
     assert status_without_it("stack.yaml") == (0, False)
     assert status_without_it("tosca-service.yaml") == (3, True)

@@ -23,7 +23,7 @@ def _load() -> tuple[Any, Any] | None:
 def query(*, expression: Value, data: Value = None) -> Value:
     text, loaded = expect(expression, str), _load()
     if loaded is None:
-        return Unknown("a yaql expression, which needs: pip install '.[yaql]'")
+        return Unknown("a yaql expression, which needs: pip install 'dryfit[yaql]'")
     parse, context = loaded
     try:
         result = parse(text).evaluate({"data": {} if data is None else data}, context.create_child_context())

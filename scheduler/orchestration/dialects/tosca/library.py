@@ -22,7 +22,7 @@ try:
     from toscaparser.dataentity import DataEntity
     from toscaparser.elements import constraints, entity_type, scalarunit
 except ImportError:
-    raise CannotTell("TOSCA templates need tosca-parser: pip install '.[tosca]'") from None
+    raise CannotTell("TOSCA templates need tosca-parser: pip install 'dryfit[tosca]'") from None
 
 _PROFILES = tosca_template.ToscaTemplate
 _QUOTE_ONLY_NAMES = (exception.InvalidTypeError, exception.MissingRequiredFieldError, exception.UnknownFieldError)
