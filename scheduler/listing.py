@@ -11,6 +11,7 @@ from scheduler.conf.config import Config
 from scheduler.engine import entry_points
 from scheduler.engine.plugins import FILTERS, KINDS, WEIGHERS, Finder, Offer
 from scheduler.errors import DryfitError
+from scheduler.model.releases import Release
 from scheduler.orchestration.factory import NAMESPACE as RESOURCES
 from scheduler.plugin import Plugin, Weigher
 from scheduler.studies.overcommit.filters import NAMESPACE as RATIO_FILTERS
@@ -75,14 +76,16 @@ def _rules(config: Config, namespace: str, enabled: Sequence[Offer], offers: Seq
         is_enabled = position <= len(enabled)
         entry = Listed(offer.name, kind, offer.path, source, is_enabled, position if is_enabled else None)
         try:
-            yield _described(entry, offer.create(config, ""))
+            yield _described(entry, offer.create(config, ""), config.release)
         except DryfitError as error:
             yield replace(entry, broken=str(error))
 
 
-def _described(entry: Listed, plugin: Plugin) -> Listed:
+def _described(entry: Listed, plugin: Plugin, release: Release) -> Listed:
     reads = {field: list(keys) for field, keys in plugin.reads._asdict().items()}
     reads["options"] += [f"{group}.{opt.dest}" for group, opts in plugin.options.items() for opt in opts]
+    for field in ("extra_specs", "image_properties"):  # a spec comes in the same release as its image property
+        reads[field] = [key for key in reads[field] if release.knows(key.replace(":", "_"))]
     if isinstance(plugin, Weigher) and plugin.multiplier_key:
         reads["options"].insert(0, plugin.multiplier_option)
         reads["aggregate_keys"].insert(0, plugin.multiplier_key)

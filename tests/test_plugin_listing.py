@@ -41,6 +41,14 @@ def test_a_broken_plugin_is_shown_and_fails_only_a_configuration_that_enables_it
         assert "No module named 'not_there'" in " ".join(done.stdout.split())
 
 
+def test_a_key_is_listed_only_for_releases_that_read_it():
+    for release, expected in (28, []), (29, ["hw:maxphysaddr_bits", "hw_maxphysaddr_bits"]):
+        keys = [
+            key for rule in list_plugins(release=release).filters for key in rule.extra_specs + rule.image_properties
+        ]
+        assert [key for key in keys if "maxphysaddr" in key] == expected
+
+
 def test_the_reference_page_is_current():
     page = Path(__file__).parents[1] / "docs/plugin-reference.md"
     assert page.read_text() == reference_page(list_plugins()), "the page says how to renew it"
