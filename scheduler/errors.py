@@ -57,7 +57,12 @@ def closest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | Non
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause to append to an error, or nothing if no known name is close."""
-    return f"; did you mean {close!r}?" if (close := closest(name, known)) else ""
+    by_lower_case = {each.lower(): each for each in known}
+    wanted = name.lower()
+    part = wanted.lstrip("-")
+    longer = [each for each in by_lower_case if part in each] if len(part) > 3 else []
+    close = closest(wanted, by_lower_case) or (longer[0] if len(longer) == 1 else None)
+    return f"; did you mean {by_lower_case[close]!r}?" if close else ""
 
 
 def printable(text: str) -> str:

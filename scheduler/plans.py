@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 File = str | PathLike[str]
 Progress = Callable[[int, int, str], None]
-"""Is told how many resources are done, how many are known so far, and what is afoot."""
+"""Is told how many resources or requests are done, how many are known so far, and what is afoot."""
 
 
 class PlanOptions(TypedDict, total=False):
@@ -95,7 +95,8 @@ class PlanFile:
             options = replace(self._stack, keep_going=True, rolls_back=False)
             return create_stack(self._document, options, scheduler).servers
         where, project = partial(self._document.where, "requests"), self._options.get("project", DEFAULT_PROJECT)
-        return run_requests(scheduler, self._entries, where, project, self._options.get("default_flavor"))
+        flavor, progress = self._options.get("default_flavor"), self._options.get("progress")
+        return run_requests(scheduler, self._entries, where, project, flavor, progress)
 
 
 def is_plan_or_environment(path: Path) -> bool:

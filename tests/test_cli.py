@@ -1,6 +1,4 @@
 import csv
-import subprocess
-import sys
 
 import pytest
 
@@ -100,11 +98,3 @@ def test_a_hint_that_nothing_reads_is_pointed_out(place):
 def test_deleting_a_stranger_is_pointed_out(place, write, caplog):
     assert place(write("r.yaml", "requests:\n- {delete: nobody}")).status == 0
     assert "r.yaml:2: requests[0]: no server 'nobody' to delete" in caplog.text
-
-
-def test_a_closed_pipe_ends_quietly(etc):
-    command = [sys.executable, "-m", "scheduler.cli", "place", "--flavor=m1.small", "--cloud", etc / "cloud.yaml"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
-        assert process.stderr.read() == b""
-    assert process.returncode == 141

@@ -1,62 +1,69 @@
-"""The `dryfit` command. Each module is one command: parse, call the API, render."""
+"""The `dryfit` command. Each module is one command: parse, call the API, render.
 
-import argparse
+This module is the process: how it starts, and how it ends. It imports the rest late, so that Ctrl-C is quiet then too.
+"""
+
 import gc
-import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from scheduler.cli import startup
-from scheduler.errors import BadInput, DryfitError, printable
+from scheduler.errors import BadInput, DryfitError
 
-COMMANDS = (
-    *("init", "snapshot", "place", "plan", "stack", "cluster", "why", "lint"),
-    *("capacity", "drain", "size", "report", "replay", "compare", "overcommit", "rebalance", "match", "plugins"),
-)
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version  # slow to import
-
-        print(f"dryfit {version('dryfit')}")
-        parser.exit()
-
-
 def run(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="dryfit",
-        description="An offline twin of OpenStack Nova's scheduler. It reads files, and changes no cloud.",
-        epilog="Exit status: 0 yes, 1 no, 2 bad input, 3 cannot tell.",
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        import_module(f"{__name__}.{command}").register(commands)
-    options = parser.parse_args(arguments)
+    from scheduler.cli import commands, output
+
     try:
+        options = commands.parse(arguments)
         status: int = options.run(options)
+        return status
     except DryfitError as error:
-        print(f"dryfit: {error.label}: {printable(str(error))}", file=sys.stderr)
-        return error.exit_status
+        fault = error
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        fault = BadInput(error.strerror or str(error), error.filename and str(error.filename))
     except UnicodeEncodeError:
-        print("dryfit: error: a name or value is not valid UTF-8 text", file=sys.stderr)
-        return BadInput.exit_status
-    return status
+        fault = BadInput("a name or value is not valid UTF-8 text")
+    except MemoryError:
+        fault = BadInput("out of memory: the input is too large for this machine, or for its limit on a process")
+    output.tell(f"{fault.label}: {fault}")
+    return fault.exit_status
 
 
 def main() -> int:
-    startup.prepare()
-    logging.basicConfig(format="dryfit: warning: %(message)s")
+    interrupts: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    if is_interruptible := signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
     try:
-        return run(sys.argv[1:])
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
-        return PIPE_CLOSED
+        from scheduler.cli import startup
+
+        startup.prepare()
+        status = run(sys.argv[1:])
+    except BaseException:
+        if not interrupts:  # a library that is interrupted as it loads may raise anything in its place
+            raise
     finally:
+        if is_interruptible:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        _drop_unwritable_output()
         gc.freeze()  # spares the interpreter a last walk over everything
+    return INTERRUPTED if interrupts else status
+
+
+def _drop_unwritable_output() -> None:
+    """Or the interpreter tries again as it exits, complains, and changes the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

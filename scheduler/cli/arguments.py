@@ -7,12 +7,24 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scheduler.cli.progress import ticking
 from scheduler.errors import BadInput
 
 if TYPE_CHECKING:
     from scheduler.api import PlanOptions, Twin
+    from scheduler.cli.parser import Parser
 
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+    Commands = argparse._SubParsersAction[Parser]
+
+
+def add_parser(commands: "Commands", name: str, question: str, examples: str) -> "Parser":
+    return commands.add_parser(name, help=question, description=question, epilog=f"examples:\n{examples}")
+
+
+def add_group(commands: "Commands", name: str, question: str, examples: str) -> "Commands":
+    """A command that has actions of its own."""
+    group = add_parser(commands, name, question, examples)
+    return group.add_subparsers(title="actions", metavar="ACTION", required=True, prog=group.prog)
 
 
 def add_command(
@@ -23,17 +35,10 @@ def add_command(
     run: Callable[[argparse.Namespace], int],
     more_formats: Iterable[str] = (),
 ) -> argparse.ArgumentParser:
-    parser = commands.add_parser(
-        name,
-        help=question,
-        description=question,
-        epilog=f"examples:\n{examples}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = add_parser(commands, name, question, examples)
     parser.set_defaults(run=run)
     formats = ["table", "json", "csv", *more_formats]
-    parser.add_argument("-f", "--format", choices=formats, default="table", help="default: table")
+    parser.add_argument("-f", "--format", choices=formats, default="table", help="of the answer (default: table)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
     return parser
 
@@ -69,7 +74,11 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
 def add_clock(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("a template's simulated clock")
     group.add_argument(
-        "--duration", action="append", default=[], metavar="TYPE=SECONDS", help="TYPE may hold *; repeatable"
+        "--duration",
+        action="append",
+        default=[],
+        metavar="TYPE=SECONDS",
+        help="the time that a type takes; TYPE may hold *; repeatable",
     )
     group.add_argument("--events", action="store_true", help="give the event log")
 
@@ -78,15 +87,15 @@ def add_request(
     parser: argparse.ArgumentParser, title: str = "a request without a plan", has_count: bool = True
 ) -> None:
     group = parser.add_argument_group(title)
-    group.add_argument("--flavor", metavar="F", help="a name or an id")
+    group.add_argument("--flavor", metavar="F", help="the flavor's name or id")
     if has_count:
         group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
-    group.add_argument("--name", help="default: server" if has_count else "default: the cluster's")
+    group.add_argument("--name", help="of the servers (default: {})".format("server" if has_count else "the cluster's"))
     add_request_details(group)
 
 
 def add_request_details(group: argparse._ActionsContainer) -> None:
-    group.add_argument("--image", metavar="I", help="a name or an id")
+    group.add_argument("--image", metavar="I", help="the image's name or id")
     group.add_argument("--availability-zone", metavar="Z", help="ZONE, or ZONE:HOST to force a host")
     group.add_argument("--requested-host", metavar="H", help="only this host; filters still apply")
     group.add_argument("--boot-from-volume", action="store_true", default=None, help="take no root disk from the host")
@@ -96,7 +105,8 @@ def add_request_details(group: argparse._ActionsContainer) -> None:
 def twin(options: argparse.Namespace) -> "Twin":
     from scheduler.api import Twin
 
-    return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
+    with ticking("reading the cloud"):
+        return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
 
 
 def request(options: argparse.Namespace, needs_flavor: bool = True) -> dict[str, Any] | None:

@@ -19,10 +19,14 @@ def register(commands: "arguments.Commands") -> None:
     question = "How many more of each flavor fit?"
     parser = arguments.add_command(commands, "capacity", question, EXAMPLES, run, ["prometheus"])
     parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="count copies of a template or request list")
-    parser.add_argument("--flavor", action="append", dest="flavors", metavar="F", help="repeatable; default: all")
+    parser.add_argument(
+        "--flavor", action="append", dest="flavors", metavar="F", help="count only this one; repeatable"
+    )
     parser.add_argument("--mix", metavar="F=N,...", help="count sets of these servers")
     parser.add_argument("--aggregate", metavar="NAME", help="use only its hosts")
-    parser.add_argument("--by", choices=["zone", "aggregate", "host", "project"], help="default: zone")
+    parser.add_argument(
+        "--by", choices=["zone", "aggregate", "host", "project"], help="break the count down by this (default: zone)"
+    )
     arguments.add_cloud(parser)
     arguments.add_plan_options(parser)
     arguments.add_request_details(parser.add_argument_group("what each server asks for"))

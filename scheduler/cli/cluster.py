@@ -17,30 +17,22 @@ if TYPE_CHECKING:
 
     Act = Callable[[ClusterService, Namespace], ClusterView]
 
-QUESTION = "Create, scale and delete scaling groups, which can adopt servers that exist."
+QUESTION = "Create, scale and delete scaling groups, which can adopt servers that exist"
+EXAMPLES = """\
+  dryfit cluster create web --flavor m1.small --desired-capacity 3 --cloud cloud.yaml --save cloud.yaml
+  dryfit cluster scale web --to 10 --cloud cloud.yaml"""
 CRITERIA = ("OLDEST_FIRST", "YOUNGEST_FIRST", "OLDEST_PROFILE_FIRST", "RANDOM")
 NODE_COLUMNS = ("name", "server", "host", "user_node", "index", "role", "flavor", "status")
 
 
 def register(commands: "arguments.Commands") -> None:
-    group = commands.add_parser("cluster", help=QUESTION, description=QUESTION)
-    parse = group.parse_known_args
-
-    def parse_on_demand(*given: Any) -> Any:
-        _add_actions(group)  # so many options would delay the start of every other command
-        return parse(*given)
-
-    group.parse_known_args = parse_on_demand  # type: ignore[method-assign,assignment]
-
-
-def _add_actions(group: ArgumentParser) -> None:
-    actions = group.add_subparsers(title="actions", metavar="ACTION", required=True)
+    actions = arguments.add_group(commands, "cluster", QUESTION, EXAMPLES)
 
     def add(action: str, question: str, rest: str, act: "Act | None") -> ArgumentParser:
         example = f"  dryfit cluster {action}{rest} --cloud cloud.yaml"
         parser = arguments.add_command(actions, action, question, example, partial(_run, act) if act else _list)
         if act:
-            parser.add_argument("cluster", metavar="NAME")
+            parser.add_argument("cluster", metavar="NAME", help="the cluster's name or id")
         if act not in (None, _show):
             parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
         arguments.add_cloud(parser)
@@ -49,13 +41,13 @@ def _add_actions(group: ArgumentParser) -> None:
     add("list", "Which clusters does the cloud have?", "", None)
     add("show", "Which nodes does this cluster have, and where?", " web", _show)
     parser = add("create", "Would this cluster fit?", " web --flavor m1.small --desired-capacity 3", _create)
-    parser.add_argument("--desired-capacity", type=int, metavar="N", help="default: the minimum size")
+    parser.add_argument("--desired-capacity", type=int, metavar="N", help="nodes to start with (default: the minimum)")
     parser.add_argument("--project", metavar="P", help="who owns it (default: demo)")
     _add_bounds(parser)
     _add_specs(parser)
     _add_specs(add("update", "Set the profile of new nodes, or attach policies.", " web --flavor m1.large", _update))
     parser = add("adopt", "Make nodes of servers that exist. They are never deleted.", " web www-1 www-2", _adopt)
-    parser.add_argument("servers", nargs="*", metavar="SERVER", help="a name or an id")
+    parser.add_argument("servers", nargs="*", metavar="SERVER", help="a server's name or id")
     parser.add_argument("--profile", type=Path, metavar="FILE", help="a profile whose physical_id names the server")
     parser.add_argument("--role", help="a label for the new nodes")
     parser = add("remove", "Take these nodes out. Adopted servers keep running.", " web web-4", _remove)
@@ -66,21 +58,26 @@ def _add_actions(group: ArgumentParser) -> None:
     size.add_argument("--by", type=int, metavar="N", help="more nodes, or fewer if negative")
     size.add_argument("--percent", type=float, metavar="P", help="of the present size; fewer if negative")
     for word in ("out", "in"):
-        size.add_argument(f"--{word}", action="store_const", const=word, dest="event", help="by the scaling policy")
+        meaning = f"scale {word} by one step of the scaling policy"
+        size.add_argument(f"--{word}", action="store_const", const=word, dest="event", help=meaning)
     parser.add_argument("--min-step", type=int, metavar="N", help="the least change that --percent makes")
     _add_bounds(parser)
     add("delete", "Delete the cluster and its own servers. Adopted ones keep running.", " web", _delete)
 
 
 def _add_bounds(parser: ArgumentParser) -> None:
-    parser.add_argument("--min-size", type=int, metavar="N", help="of a new cluster: 0")
-    parser.add_argument("--max-size", type=int, metavar="N", help="of a new cluster: -1, which is no limit")
+    parser.add_argument("--min-size", type=int, metavar="N", help="the fewest nodes (default for a new cluster: 0)")
+    parser.add_argument(
+        "--max-size", type=int, metavar="N", help="the most nodes (default for a new cluster: -1, no limit)"
+    )
     parser.add_argument("--best-effort", action="store_true", help="stop at a bound, and keep the servers that fit")
 
 
 def _add_specs(parser: ArgumentParser) -> None:
     parser.add_argument("--profile", type=Path, metavar="FILE", help="Senlin's os.nova.server spec")
-    parser.add_argument("--policy", type=Path, action="append", default=[], metavar="FILE", help="a spec; repeatable")
+    parser.add_argument(
+        "--policy", type=Path, action="append", default=[], metavar="FILE", help="a policy's spec; repeatable"
+    )
     parser.add_argument(
         "--deletion-criteria", type=str.upper, choices=CRITERIA, help="who goes first (default: RANDOM)"
     )

@@ -14,8 +14,10 @@ NAMES = ("cloud.yaml", "nova.conf", "stack.yaml")
 
 def register(commands: "arguments.Commands") -> None:
     summary = "Write a small cloud, configuration and template to start from"
-    parser = commands.add_parser("init", help=summary, description=summary, allow_abbrev=False)
-    parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this one")
+    parser = arguments.add_parser(commands, "init", summary, "  dryfit init\n  dryfit init my-cloud")
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="where to write them (default: here)"
+    )
     parser.set_defaults(run=run)
 
 

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import ticking
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -26,9 +27,10 @@ def run(options: Namespace) -> int:
     if not options.cloud and not options.config:
         raise BadInput("nothing to check: give --cloud, --config-file or --config-dir")
     ignore = [code for codes in options.ignore for code in map(str.strip, codes.split(",")) if code]
-    answer = api.lint(
-        options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=ignore
-    )
+    with ticking("checking"):
+        answer = api.lint(
+            options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=ignore
+        )
     if options.format == "json":
         output.write(data.as_json(answer))
     elif options.format == "csv":

@@ -3,9 +3,11 @@
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from scheduler.cli.progress import ticking
 from scheduler.errors import BadInput, printable
 
 if TYPE_CHECKING:
@@ -22,8 +24,10 @@ Answer = TypeVar("Answer", bound="Struct")
 
 def write(text: str) -> None:
     """Always UTF-8, whatever the locale, so that any name can be written."""
-    sys.stdout.flush()
+    if sys.stdout is None:
+        raise BadInput("cannot be written: it is closed", "standard output")
     try:
+        sys.stdout.flush()
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
             stream.write(text.encode(errors="backslashreplace"))
     except BrokenPipeError:
@@ -33,18 +37,20 @@ def write(text: str) -> None:
 
 
 def tell(message: str) -> None:
-    print(f"dryfit: {printable(message)}", file=sys.stderr)
+    with suppress(OSError):  # the answer and the exit status stand, even if nobody hears this
+        print(f"dryfit: {printable(message)}", file=sys.stderr)
 
 
 def save(twin: "Twin", path: Path) -> None:
-    twin.save(path)
+    with ticking("saving"):
+        twin.save(path)
     tell(f"saved the cloud to {path}")
 
 
 def write_page(show: "Callable[[Page, Result], None]", result: Result) -> None:
     from scheduler.report.page import Page
 
-    is_terminal = sys.stdout.isatty()
+    is_terminal = bool(sys.stdout) and sys.stdout.isatty()
     page = Page(shutil.get_terminal_size().columns if is_terminal else PIPED_WIDTH, is_terminal)
     show(page, result)
     write(str(page))

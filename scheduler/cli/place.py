@@ -5,7 +5,7 @@ from os.path import realpath
 from pathlib import Path
 
 from scheduler.cli import arguments, output
-from scheduler.cli.progress import progress_bar
+from scheduler.cli.progress import progress_bar, ticking
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -45,7 +45,8 @@ def run(options: Namespace) -> int:
         raise BadInput("--stack needs a template")
     else:
         try:
-            result = twin.summarise(Plan(twin.boot(**request)))
+            with ticking("placing"):
+                result = twin.summarise(Plan(twin.boot(**request)))
         except BadInput as error:
             raise error.at(str(options.cloud)) from None
     if options.save and result.rolled_back:

@@ -1,6 +1,7 @@
-"""A progress bar on standard error, for a run that turns out to be long."""
+"""Progress on standard error, if that is a terminal, for work that turns out to be long."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 0.5
 REDRAW_SECONDS = 0.1
+TICK_SECONDS = 1.0
 
 
 class _Bar:
@@ -52,3 +54,28 @@ def progress_bar() -> "Iterator[Progress | None]":
         yield bar.show if sys.stderr.isatty() else None
     finally:
         bar.close()
+
+
+@contextmanager
+def ticking(doing: str) -> Iterator[None]:
+    """Counts the seconds, for work that has no steps to count."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    start, is_over = time.monotonic(), threading.Event()
+
+    def tick() -> None:
+        line = ""
+        while not is_over.wait(TICK_SECONDS):
+            line = f"{doing}: {time.monotonic() - start:.0f} s"
+            print(line, end="\r", file=sys.stderr, flush=True)
+        if line:
+            print(" " * len(line), end="\r", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        ticker.join()

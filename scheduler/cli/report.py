@@ -34,7 +34,14 @@ def register(commands: "arguments.Commands") -> None:
     add("--steady-percentile", type=float, metavar="P", help="of a group's use that is steady (default: 50)")
     add("--day", type=hours, metavar="FROM-TO", help="the hours that are day (default: 8-20)")
     add("--timezone", metavar="NAME", help="of those hours, and of times without an offset (default: UTC)")
-    add("--unit-price", dest="unit_prices", type=price, action="append", metavar="CLASS=PRICE", help="repeatable")
+    add(
+        "--unit-price",
+        dest="unit_prices",
+        type=price,
+        action="append",
+        metavar="CLASS=PRICE",
+        help="of one unit, such as VCPU=8; repeatable",
+    )
     add("--application-key", metavar="KEY", help="in servers' metadata (default: application)")
     add("--business-unit-key", metavar="KEY", help="in servers' metadata (default: business_unit)")
 

@@ -14,11 +14,18 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "import", "Snapshot a live cloud into a cloud file", EXAMPLES, run)
-    parser.add_argument("--save", type=Path, required=True, metavar="FILE", help="YAML, or JSON by its suffix")
-    parser.add_argument("--os-cloud", metavar="NAME", help="an entry of clouds.yaml (default: the OS_* variables)")
-    parser.add_argument("--os-region-name", metavar="NAME", help="default: that of the entry or the variables")
     parser.add_argument(
-        "--compute-nodes", type=Path, metavar="FILE", help="an export of that table; see docs/import.md"
+        "--save", type=Path, required=True, metavar="FILE", help="the cloud file to write, as YAML or .json"
+    )
+    parser.add_argument("--os-cloud", metavar="NAME", help="an entry of clouds.yaml (default: the OS_* variables)")
+    parser.add_argument(
+        "--os-region-name", metavar="NAME", help="the region (default: that of the entry or the variables)"
+    )
+    parser.add_argument(
+        "--compute-nodes",
+        type=Path,
+        metavar="FILE",
+        help="an export of Nova's compute_nodes table, for NUMA and PCI (docs/import.md)",
     )
     parser.add_argument("--anonymise", "--anonymize", action="store_true", help="replace names, ids and addresses")
     parser.add_argument("--release", help="of Nova (default: the newest that has the cloud's API)")

@@ -6,12 +6,14 @@ from pathlib import Path
 from scheduler.cli import arguments, output
 from scheduler.errors import BadInput
 
-QUESTION = "List, show or delete the stacks that `place --stack` recorded."
+QUESTION = "List, show or delete the stacks that `place --stack` recorded"
+EXAMPLES = """\
+  dryfit place stack.yaml --stack shop --cloud cloud.yaml --save cloud.yaml
+  dryfit stack show shop --cloud cloud.yaml"""
 
 
 def register(commands: "arguments.Commands") -> None:
-    group = commands.add_parser("stack", help=QUESTION, description=QUESTION)
-    actions = group.add_subparsers(title="actions", metavar="ACTION", required=True)
+    actions = arguments.add_group(commands, "stack", QUESTION, EXAMPLES)
     for action, question, rest, run in (
         ("list", "Which stacks does the cloud have?", "", _list),
         ("show", "What does this stack hold, and where?", " shop", _show),
@@ -20,7 +22,7 @@ def register(commands: "arguments.Commands") -> None:
         example = f"  dryfit stack {action}{rest} --cloud cloud.yaml"
         parser = arguments.add_command(actions, action, question, example, run)
         if action != "list":
-            parser.add_argument("name", metavar="NAME")
+            parser.add_argument("name", metavar="NAME", help="the stack's name")
         if action == "delete":
             parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
         arguments.add_cloud(parser)

@@ -1,11 +1,14 @@
-"""Settings of the whole process that shorten a small run. They are for the command to make, not the library."""
+"""Settings of the whole process, which are for the command to make, not the library. Most shorten a small run."""
 
 import gc
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
+
+from scheduler.cli import output
 
 # oslo.config imports these for types of option that Nova's scheduler does not have, at a tenth of a small run's time.
 SELDOM_USED = ("netaddr", "rfc3986")
@@ -19,7 +22,14 @@ class _OnFirstUse:
         return spec
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        output.tell(f"warning: {record.getMessage()}")
+
+
 def prepare() -> None:
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115 (it is None if the shell closed it)
+    logging.basicConfig(handlers=[_Warnings()])
     # Our matrices are too small to share out, and starting BLAS's threads takes longer than a small run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Nearly all that a run builds lives until its end, so looking for cycles is wasted.

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar, ticking
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -16,7 +17,9 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument(
         "plan", nargs="?", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list"
     )
-    parser.add_argument("--server", metavar="NAME", help="default: the first that is not placed, or else the first")
+    parser.add_argument(
+        "--server", metavar="NAME", help="the one to explain (default: the first not placed, or the first)"
+    )
     parser.add_argument("--host", metavar="NAME", help="why not this host?")
     arguments.add_cloud(parser)
     arguments.add_plan_options(parser)
@@ -30,10 +33,12 @@ def run(options: Namespace) -> int:
     request, twin = arguments.request(options), arguments.twin(options)
     try:
         if request is None:
-            plan_options = arguments.plan_options(options)
-            answer = twin.why_in(options.plan, server=options.server, about=options.host, **plan_options)
+            with progress_bar() as progress:
+                plan_options = arguments.plan_options(options) | {"progress": progress}
+                answer = twin.why_in(options.plan, server=options.server, about=options.host, **plan_options)
         else:
-            answer = twin.why(server=options.server, about=options.host, **request)
+            with ticking("explaining"):
+                answer = twin.why(server=options.server, about=options.host, **request)
     except BadInput as error:
         raise error.at(str(options.plan or options.cloud)) from None
 

@@ -1,7 +1,7 @@
 """Working through a request list."""
 
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError, did_you_mean
@@ -11,6 +11,7 @@ from scheduler.model.request import Request
 from scheduler.sources.request_list import Entry
 
 LOG = logging.getLogger(__name__)
+ENTRIES_A_REPORT = 32
 
 
 def run_requests(
@@ -19,6 +20,7 @@ def run_requests(
     where: Callable[[int], str],
     project: str,
     default_flavor: str | None,
+    progress: Callable[[int, int, str], None] | None = None,
 ) -> list[Decision]:
     """A decision for every server requested. `where` names the place of an entry, given its position."""
     cloud = scheduler.cloud
@@ -28,7 +30,7 @@ def run_requests(
     strangers: list[int] = []
     position = 0
     try:
-        for position, entry in enumerate(entries):
+        for position, entry in enumerate(_counted(entries, progress) if progress else entries):
             if request := requests[position]:
                 for decision in scheduler.boot(request, entry.names()):
                     decisions.append(decision)
@@ -47,6 +49,12 @@ def run_requests(
         more = f" (and {len(strangers) - 1} more like it)" if len(strangers) > 1 else ""
         LOG.warning("%s: no server %r to delete%s%s", where(strangers[0]), name, more, did_you_mean(name, latest))
     return decisions
+
+
+def _counted(entries: Sequence[Entry], progress: Callable[[int, int, str], None]) -> Iterator[Entry]:
+    for done in range(0, len(entries), ENTRIES_A_REPORT):
+        progress(done, len(entries), "requests")
+        yield from entries[done : done + ENTRIES_A_REPORT]
 
 
 def _resolve(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, did_you_mean
 
 OLDEST = 24
 NEWEST = 34
@@ -165,7 +165,8 @@ def find_release(text: str | int) -> Release:
         if wanted.partition(".")[0] == str(release.number) or wanted in map(str.lower, names):
             return release
     choices = ", ".join(f"{number} ({', '.join(names)})" for number, names in enumerate(_NAMES, OLDEST))
-    raise BadInput(f"unknown release {text!r}; choose from {choices}")
+    hint = did_you_mean(wanted, [name for names in _NAMES for name in names if name.isalpha()])
+    raise BadInput(f"unknown release {text!r}{hint or f'; choose from {choices}'}")
 
 
 def removed_in(plugin: str) -> int | None:

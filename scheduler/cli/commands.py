@@ -1,0 +1,47 @@
+"""The list of commands, and the parser that holds them."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+
+from scheduler.cli import output
+from scheduler.cli.parser import Parser
+
+COMMANDS = (
+    *("init", "import", "place", "plan", "why", "lint", "capacity", "drain", "size", "report"),
+    *("replay", "compare", "overcommit", "rebalance", "stack", "cluster", "match", "plugins", "completion"),
+)
+MODULES = {"import": "snapshot"}  # the others are named after their commands
+DESCRIPTION = """\
+An offline twin of OpenStack Nova's scheduler. It reads files, and changes no cloud.
+
+to start, write three small files and ask about them:
+  dryfit init
+  dryfit place stack.yaml --cloud cloud.yaml --config-file nova.conf
+  dryfit capacity --cloud cloud.yaml --config-file nova.conf"""
+EPILOG = """\
+`dryfit COMMAND --help` gives a command's options, with examples.
+Exit status: 0 yes, 1 no, 2 bad input, 3 cannot tell."""
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # slow to import
+
+        output.write(f"dryfit {version('dryfit')}\n")
+        parser.exit()
+
+
+def build(names: Iterable[str] = COMMANDS) -> Parser:
+    parser = Parser(prog="dryfit", description=DESCRIPTION, epilog=EPILOG)
+    parser.add_argument("-V", "--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog=parser.prog)
+    for name in names:
+        import_module(f"{__package__}.{MODULES.get(name, name)}").register(commands)
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Builds only the command that is named, since building them all would be a tenth of a small run."""
+    words = [*arguments[1:], "--help"] if arguments and arguments[0] == "help" else list(arguments)
+    return build(words[:1] if words and words[0] in COMMANDS else COMMANDS).parse_args(words)
