@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.building import Builder
 from scheduler.engine.pipeline import Compiler, Pipeline
+from scheduler.engine.plugins import Plugins
 from scheduler.engine.pool import Pool
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.selection import Selection, Selector
@@ -39,9 +40,9 @@ class _Leaving(Stage):
 class Mover:
     """Valid for one revision of the cloud. Unlike a build, a move neither counts nor clears a host's failed builds."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, plugins: Plugins | None = None) -> None:
         self._cloud = cloud = scheduler.cloud
-        self._compiler = Compiler(cloud, scheduler.config, scheduler.plugins)
+        self._compiler = Compiler(cloud, scheduler.config, plugins or scheduler.plugins)
         self._selector = Selector(scheduler.config, scheduler.random)
         self._builder = Builder(cloud, scheduler.config)
         self._leaving = _Leaving(len(cloud.hosts))

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from scheduler.engine.admission import POLICY_PLUGINS
 from scheduler.engine.moving import Mover
 from scheduler.engine.pipeline import Pipeline
 from scheduler.engine.placement import ResultLimit
+from scheduler.engine.plugins import Plugins
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.stages import Stage
 from scheduler.errors import CannotTell, Refusal
@@ -23,7 +25,9 @@ class TargetedMover(Mover):
     """Changes nothing. A host of which we cannot tell takes no server, and the first such cause is kept in `doubt`."""
 
     def __init__(self, scheduler: Scheduler) -> None:
-        super().__init__(scheduler)
+        # Nova refuses to move a member of a soft group without its weigher. The others would only cost time.
+        weighers = [weigher for weigher in scheduler.plugins.weighers if weigher.name in POLICY_PLUGINS.values()]
+        super().__init__(scheduler, Plugins(scheduler.plugins.filters, weighers))
         self.doubt: CannotTell | None = None
         self._allowed: dict[tuple[object, ...], Indices] = {}
         self._nowhere = np.zeros(0, np.intp)

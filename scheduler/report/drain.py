@@ -75,7 +75,12 @@ def as_commands(result: Drain) -> str:
     for move in result.moves:
         if move.to:
             server = _word(move.id or move.server)
-            lines.append(f"{OPENSTACK} server {move.action} --wait --host={_word(move.to)} -- {server}")
+            if move.unnamed:
+                lines.append(
+                    f"# Placement would refuse a named host. The scheduler should choose {printable(move.to)}."
+                )
+            host = "" if move.unnamed else f" --host={_word(move.to)}"
+            lines.append(f"{OPENSTACK} server {move.action} --wait{host} -- {server}")
             if move.action == "migrate":
                 lines.append(f"{OPENSTACK} server migration confirm -- {server}")
     return "".join(f"{line}\n" for line in lines)

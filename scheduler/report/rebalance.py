@@ -34,13 +34,13 @@ def _headline(result: Rebalance) -> str:
         cooled = f"{moves} cool {len(was) - len(still):,} of {counted(len(was), 'hot host')}."
         rest = f" Still hot: {listed(still)}." if still else ""
         return (cooled if result.moves else "Found no move that helps.") + rest if was else "No host is hot."
+    filled = len(result.freed) - (after.empty_hosts - before.empty_hosts)
+    price = f" They put {counted(filled, 'empty host')} to use." if filled else ""
     if result.goal == "stranded":
-        gained = f"{moves} make room for {(after.fits or 0) - (before.fits or 0):,} more of {result.flavor}."
+        gained = f"{moves} make room for {(after.fits or 0) - (before.fits or 0):,} more of {result.flavor}.{price}"
         return gained if result.moves else f"Found no moves that make more room for {result.flavor}."
     if not result.moves:
         return "Found no moves that free a host."
-    filled = len(result.freed) - (after.empty_hosts - before.empty_hosts)
-    price = f" They put {counted(filled, 'empty host')} to use." if filled else ""
     return f"{moves} free {counted(len(result.freed), 'host')}: {listed(result.freed)}.{price}"
 
 

@@ -75,7 +75,9 @@ def test_a_requested_host_cannot_use_shared_storage(holding):
         aggregates=[{"name": "all", "hosts": ["h1", "h2"]}],
         shared_providers=[{"name": "ceph", "resources": {"DISK_GB": 100}, "aggregates": ["all"]}],
     )
-    assert not cloud.rebalance().moves
+    plan = cloud.rebalance()
+    assert not plan.moves
+    assert "no shared provider" in plan.notes[-1]
 
 
 def test_a_filter_has_the_last_word(holding):
@@ -92,6 +94,21 @@ def test_stranded_spoils_no_place_and_takes_the_cheapest_first(holding):
     assert not holding([4], []).rebalance("stranded", flavor="g8").moves
     plan = holding([1, 1, 1, 1], [4], [2, 2, 1]).rebalance("stranded", flavor="g8", max_moves=1)
     assert (plan.after.fits, [move.source for move in plan.moves]) == (1, ["h2"])
+
+
+def test_stranded_uses_an_empty_host_only_if_no_other_will_do(holding):
+    plan = holding([3], [3], []).rebalance("stranded", flavor="g8")
+    assert (plan.after.fits, plan.after.empty_hosts) == (2, 2)
+    plan = holding([3], [4], [], hosts={3: {"memory_mb": 7 * 1024}}).rebalance("stranded", flavor="g8", max_moves=1)
+    assert routes(plan) == [("h1-0", "h2")]
+    assert routes(holding([2, 2], []).rebalance("stranded", flavor="g8")) == [("h1-0", "h2")]
+
+
+def test_stranded_keeps_the_places_that_it_won_before_its_patience_ran_out(holding, monkeypatch):
+    monkeypatch.setattr("scheduler.studies.rebalance.shifting.SPARE_QUESTIONS", 0)
+    hosts = {n: {"memory_mb": size * 1024} for n, size in enumerate([6, 6, 1, 1, 1], 3)}
+    plan = holding([6], [6], [1] * 3, [1] * 3, [], [], [], hosts=hosts).rebalance("stranded", flavor="g10", max_moves=4)
+    assert (plan.after.fits, len(plan.moves)) == (1, 4)
 
 
 def test_stranded_sees_room_that_is_split_between_numa_nodes(twin):

@@ -50,7 +50,7 @@ class Emptier:
         return best
 
     def moves(self, attempt: Attempt) -> list[Move]:
-        moved = [self._move(old, new.host, tied, None) for old, new, tied in attempt.moved]
+        moved = [self._move(old, new, tied, None) for old, new, tied in attempt.moved]
         return moved + [self._move(server, None, 0, reason) for server, reason in attempt.stuck.items()]
 
     def _in_order(self, servers: list[Server], explain: bool = True) -> Attempt:
@@ -105,9 +105,8 @@ class Emptier:
         """Nova migrates only from a host that is up."""
         return self._evacuate or self._cloud.host(server.host).profile.down
 
-    def _move(self, server: Server, to: str | None, tied: int, reason: str | None) -> Move:
-        request, action = server.request, "evacuate" if self._is_evacuated(server) else "migrate"
-        return Move(server.name, server.host, to, request.flavor.name, request.project, action, server.id, tied, reason)
+    def _move(self, server: Server, moved: Server | None, tied: int, reason: str | None) -> Move:
+        return Move.of(server, moved, tied, reason, "evacuate" if self._is_evacuated(server) else "migrate")
 
 
 def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: str | None) -> tuple[Drain, Cloud]:

@@ -80,9 +80,9 @@ class Cooler:
             kept = len(draft.steps)
             if expected and not shifter.clear(host, self._excess(host), self._gives, squeeze) and not squeeze:
                 heapq.heappush(queue, (True, expected, rank, host))
-            elif queue and (squeeze, cost := len(draft.steps) - kept) > max((squeeze, expected), queue[0][:2]):
+            elif not squeeze and queue and not queue[0][0] and len(draft.steps) - kept > max(expected, queue[0][1]):
+                heapq.heappush(queue, (False, len(draft.steps) - kept, rank, host))
                 draft.undo(kept)
-                heapq.heappush(queue, (squeeze, cost, rank, host))
         while hosts and len(draft.steps) < draft.budget:
             hosts = [host for host in hosts if self._ease(host, shifter)]
 

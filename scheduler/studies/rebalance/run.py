@@ -7,10 +7,12 @@ from scheduler.errors import BadInput, CannotTell
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.model.host_ranges import listed
+from scheduler.model.providers import SHARING_TRAIT
 from scheduler.model.request import DEFAULT_PROJECT, Request
+from scheduler.model.server import Server
 from scheduler.studies.capacity import Survey
 from scheduler.studies.drain.results import Move
-from scheduler.studies.rebalance.draft import Draft, Step
+from scheduler.studies.rebalance.draft import Draft
 from scheduler.studies.rebalance.empty_hosts import free_hosts
 from scheduler.studies.rebalance.hot import Cooler
 from scheduler.studies.rebalance.results import HostChange, Load, Rebalance, Standing
@@ -62,7 +64,16 @@ def rebalance(
         if not result.moves:
             raise doubt
         result.notes.append(f"Moves of which we cannot tell are left out, so a better plan may exist: {doubt}.")
+    if sharing := [server.name for server in trial.cloud.servers if _uses_shared_provider(server)]:
+        result.notes.append(
+            "Nova gives no shared provider to a migration that names its host, so these servers can go only to a host"
+            f" that has the resource itself: {listed(sharing)}."
+        )
     return result, trial.cloud
+
+
+def _uses_shared_provider(server: Server) -> bool:
+    return any(SHARING_TRAIT in share.provider.traits for share in server.footprint.shares)
 
 
 def _threshold(percent: float | None, name: str) -> float:
@@ -118,14 +129,8 @@ def _described(goal: str, scheduler: Scheduler, draft: Draft) -> Rebalance:
     before, after = scheduler.cloud, draft.cloud
     hosts = {old.name: HostChange(_load(old), _load(new)) for old, new in zip(before.hosts, after.hosts, strict=True)}
     freed = [name for name, change in hosts.items() if change.before.servers and not change.after.servers]
-    moves = [_move(draft, step) for step in draft.steps]
+    moves = [Move.of(draft.servers[step.server], step.moved) for step in draft.steps]
     return Rebalance(goal, moves, _standing(before), _standing(after), freed, hosts, notes=list(scheduler.notes()))
-
-
-def _move(draft: Draft, step: Step) -> Move:
-    server = draft.servers[step.server]
-    request = server.request
-    return Move(server.name, server.host, step.moved.host, request.flavor.name, request.project, "migrate", server.id)
 
 
 def _load(host: HostState) -> Load:

@@ -17,7 +17,7 @@ from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless,
 from scheduler.studies.utilisation.options import DEFAULT_PRICES
 from scheduler.studies.utilisation.supply import Table
 
-LEEWAY = 2  # with moves to spare, a place is put off only if it costs so many times as much as the next
+LEEWAY = 4  # with moves to spare, a place is put off only if it costs so many times as much as the next
 LAST_RESORT = 1e6  # above any score of a fit
 
 
@@ -52,6 +52,7 @@ class Gatherer:
         self._leeway = 1 if draft.budget < len(draft.servers) else LEEWAY
         self._places = np.zeros(len(draft.cloud.hosts), int)
         self._may_gain = np.zeros(len(draft.cloud.hosts), bool)
+        self._was_empty = np.array([not servers for servers in draft.residents], bool)
         for host in self._hosts:
             self._hold(host, self._count(host))
 
@@ -63,7 +64,7 @@ class Gatherer:
         drop_needless(draft, lambda: all(self._count(host) >= self._places[host] for host in sources))
 
     def _gather(self, squeeze: bool, report: Report) -> None:
-        """Always the place that costs the fewest moves next."""
+        """The place that costs the fewest moves next. A squeezed one is kept: patience may not last to redo it."""
         draft = self._draft
         queue = [entry for host in self._hosts if (entry := self._entry(host))]
         heapq.heapify(queue)
@@ -75,9 +76,9 @@ class Gatherer:
             if entry and entry[0] <= expected:
                 if not self._free_a_place(host, squeeze):
                     entry = None
-                elif queue and (cost := len(draft.steps) - kept) > self._leeway * max(expected, queue[0][0]):
+                elif not squeeze and queue and len(draft.steps) - kept > self._leeway * max(expected, queue[0][0]):
+                    entry = len(draft.steps) - kept, gap, host
                     draft.undo(kept)
-                    entry = cost, gap, host
                 else:
                     entry = self._entry(host) if self._keep_if_gained(host, kept) else None
             if entry:
@@ -139,5 +140,7 @@ class Gatherer:
         self._places[host] = places
 
     def _preference(self, server: int, hosts: Indices, room: Table) -> Table:
-        scores: Table = tightest(server, hosts, room) + LAST_RESORT * self._may_gain.take(hosts)
+        """First a host that will gain no place, then one that might, and an empty one only if no other will do."""
+        is_unused = self._was_empty.take(hosts) & (self._draft.arrivals.take(hosts) == 0)
+        scores: Table = tightest(server, hosts, room) + LAST_RESORT * (self._may_gain.take(hosts) + 2 * is_unused)
         return scores
