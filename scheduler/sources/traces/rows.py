@@ -66,7 +66,7 @@ class RowReader:
         lifetime_at, end_at, event_at = at.get("lifetime"), at.get("end"), at.get("event")
         description = itemgetter(*[at[meaning] for meaning in self._describing])
         shape_of, is_boot = lru_cache(CACHED_SHAPES)(self._shape), lru_cache(64)(self._is_boot)
-        are_seconds = False
+        are_seconds, last = False, float(LAST_SECOND)  # a float is compared faster with another
         for row in table.unambiguous_rows(at):
             if (len(row) != width or not (name := row[server_at].strip())) and not (name := self._mend(row)):
                 continue
@@ -74,7 +74,7 @@ class RowReader:
                 time = float(row[time_at]) if are_seconds else -1.0
             except ValueError:
                 time = -1.0
-            if not 0 <= time <= LAST_SECOND:
+            if not 0.0 <= time <= last:
                 time = self._time(row[time_at], "time")
                 are_seconds = not self._may_be_days and ":" not in row[time_at]
             if event_at is not None and not is_boot(row[event_at]):
@@ -86,7 +86,7 @@ class RowReader:
                     lifetime = float(row[lifetime_at])
                 except ValueError:
                     lifetime = -1.0
-                end = int(time + lifetime) if 0 <= lifetime <= LAST_SECOND else _never(row[lifetime_at])
+                end = int(time + lifetime) if 0.0 <= lifetime <= last else _never(row[lifetime_at])
             elif end_at is not None:
                 end = self._end(row[end_at], int(time))
             yield int(time), header_line + rows.line_num, name, shape_of(description(row)), end

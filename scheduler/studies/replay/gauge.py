@@ -19,13 +19,14 @@ class Gauge:
     def __init__(self, cloud: Cloud) -> None:
         self._cloud, self._cursor = cloud, cloud.journal.end
         self._supply = supply = Supply(cloud)
-        self._providers = np.array(list(supply.row_of), object)
+        self._ledgers = np.array([provider.free for provider in supply.row_of], object)
+        self._limits = np.array([provider.capacity for provider in supply.row_of], object)
         self._owner = np.array(list(supply.row_of.values()), np.intp)
         self._first = np.flatnonzero(np.diff(self._owner, prepend=-1))  # a host comes before its children
         self._is_host = np.zeros(len(self._owner), bool)
         self._is_host[self._first[: len(cloud.hosts)]] = True
-        self._free = np.zeros((len(supply.classes), len(self._providers)))  # by provider
-        self._read(np.arange(len(self._providers)))
+        self._free = np.zeros((len(supply.classes), len(self._ledgers)))  # by provider
+        self._read(np.arange(len(self._ledgers)))
         self._take_capacity(supply)
         pairs = [(host.index, supply.row_of[shared]) for host in cloud.hosts for shared in host.profile.shared]
         self._reaches = np.array(pairs, np.intp).reshape(-1, 2).T
@@ -46,17 +47,17 @@ class Gauge:
         changed[self._first[journal.since(self._cursor)]] = True
         self._cursor = journal.end
         self._read(columns := changed.nonzero()[0])
-        if [each.capacity for each in self._providers[columns].tolist()] != self._capacities[columns].tolist():
+        if self._limits[columns].tolist() != self._known_limits[columns].tolist():
             self._take_capacity(Supply(self._cloud))  # a ratio has changed
         return self._shares(self._capacity - self._free.sum(1)), self._shares(self._stranded())
 
     def _read(self, columns: np.ndarray) -> None:
-        ledgers = [provider.free for provider in self._providers[columns].tolist()]
+        ledgers = self._ledgers[columns].tolist()
         for row, name in zip(self._free, self._supply.classes, strict=True):
             row[columns] = np.fromiter(map(dict.get, ledgers, repeat(name), repeat(0)), np.int64, len(ledgers))
 
     def _take_capacity(self, supply: Supply) -> None:
-        self._capacities = np.array([provider.capacity.copy() for provider in self._providers], object)
+        self._known_limits = np.array([limits.copy() for limits in self._limits], object)
         self._capacity = supply.allocated.sum(0) + self._free.sum(1)
         self._allocatable = supply.allocatable.sum(0)
 
@@ -64,7 +65,7 @@ class Gauge:
         if not self._smallest or not (hosts := len(self._cloud.hosts)):
             return np.zeros(len(self._free))
         free = np.maximum(self._free, 0)
-        if len(self._first) < len(self._providers):
+        if len(self._first) < len(self._ledgers):
             free = np.add.reduceat(free, self._first, 1)
         room = own = free[:, :hosts] * ~self._supply.broken[:hosts]
         if self._reaches.size:
