@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+MAX_CAUSE = 4000  # characters; only quoted input makes one longer
+MAX_COMPARED_NAMES = 1000
+MAX_COMPARED_LENGTH = 255
+
 
 class DryfitError(Exception):
     """A fault to report in one line. `where` is the file and the place in it, once a caller knows them."""
@@ -10,6 +14,8 @@ class DryfitError(Exception):
     label: str
 
     def __init__(self, cause: str, where: str | None = None) -> None:
+        if len(cause) > MAX_CAUSE:
+            cause = f"{cause[:300]} ... {cause[-300:]}"
         super().__init__(cause)
         self.cause = cause
         self.where = where
@@ -52,7 +58,20 @@ class Crash(Exception):
 def closest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     import difflib
 
-    return next(iter(difflib.get_close_matches(name, list(known), n=1, cutoff=likeness)), None)
+    if len(name) > MAX_COMPARED_LENGTH:
+        return None
+    names = list(known)
+    if len(names) > MAX_COMPARED_NAMES:
+        # A slip leaves the start or the end of a name as it was, so the name sorts nearby in one direction.
+        backwards = _neighbours(name[::-1], [each[::-1] for each in names])
+        names = _neighbours(name, names) + [each[::-1] for each in backwards]
+    return next(iter(difflib.get_close_matches(name, names, n=1, cutoff=likeness)), None)
+
+
+def _neighbours(name: str, names: list[str]) -> list[str]:
+    ordered, reach = sorted([name, *names]), MAX_COMPARED_NAMES // 4
+    at = ordered.index(name)
+    return ordered[max(at - reach, 0) : at] + ordered[at + 1 : at + 1 + reach]
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -63,6 +82,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     longer = [each for each in by_lower_case if part in each] if len(part) > 3 else []
     close = closest(wanted, by_lower_case) or (longer[0] if len(longer) == 1 else None)
     return f"; did you mean {by_lower_case[close]!r}?" if close else ""
+
+
+def quotable_key(key: object) -> str:
+    """In a file of another kind, what YAML takes for a key may be a whole `password = ...`."""
+    start = str(key).partition("=")[0].partition("://")[0][:100]
+    return start if start == str(key) else f"{start}..."
 
 
 def printable(text: str) -> str:

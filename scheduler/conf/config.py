@@ -10,7 +10,7 @@ from typing import Any
 from oslo_config import cfg
 
 from scheduler.conf.faults import Fault, misread_lines
-from scheduler.conf.lines import COMMENT, Line, read_lines
+from scheduler.conf.lines import COMMENT, MAX_BYTES, Line, read_lines
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
 from scheduler.errors import BadInput, CannotTell
 from scheduler.model.releases import find_release
@@ -21,6 +21,7 @@ LOG = logging.getLogger(__name__)
 MAY_SPAN_LINES = ("alias", "available_filters", "enabled_filters", "weight_classes")
 JOINED_LINE = "not a valid value; an indented line after an option is read as part of it"  # which may hold a password
 UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
+MAX_SUBSTITUTIONS = 20
 
 Option = tuple[str, str]  # its group and its name
 Values = Mapping[Option, object]
@@ -29,6 +30,15 @@ Values = Mapping[Option, object]
 class _OfflineConfigOpts(cfg.ConfigOpts):
     def _load_alternative_sources(self) -> None:
         """`config_source` names URLs to fetch."""
+
+    def _substitute(self, value: Any, group: Any = None, namespace: Any = None) -> Any:
+        """Options that repeat each other would grow without bound."""
+        if isinstance(value, str) and value.count("$") > MAX_SUBSTITUTIONS:
+            raise ValueError(f"more than the limit of {MAX_SUBSTITUTIONS} `$` in a value")
+        result = super()._substitute(value, group, namespace)
+        if isinstance(result, str) and len(result) > MAX_BYTES:
+            raise ValueError(f"`$` makes it larger than the limit of {MAX_BYTES >> 20} MiB")
+        return result
 
 
 class Config:
@@ -204,6 +214,8 @@ class Config:
             value = self.get(group, opt.dest)
         except cfg.NoSuchOptError:
             return UNKNOWN_SUBSTITUTION
+        except RecursionError:
+            return "`$` substitutes an option into itself"
         except (cfg.Error, ValueError) as error:
             cause = str(error).rpartition("is not valid: ")[2]
             if opt.secret or "\\n" in cause or "\n" in cause:

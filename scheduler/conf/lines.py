@@ -1,5 +1,6 @@
 """Where each option stands in a configuration file, which oslo.config does not record."""
 
+import io
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from oslo_config import iniparser
 
 from scheduler.errors import BadInput
 
-COMMENT = re.compile(r"\s+[#;].*")
+COMMENT = re.compile(r"(?<!\s)\s++[#;].*")
+MAX_BYTES = 4 * 2**20
+MAX_OPTIONS = 10_000
 
 
 class Line(NamedTuple):
@@ -48,6 +51,8 @@ class _Recorder(iniparser.BaseParser):
         number = self.lineno - len(value)  # the parser has read one line past the value
         if self._group is None:
             raise iniparser.ParseError("An option before the first [section]", number, "")
+        if len(self.lines) >= MAX_OPTIONS:
+            raise BadInput(f"more than the limit of {MAX_OPTIONS:,} options", f"{self._path}:{number}")
         meant, comments = COMMENT.subn("", "\n".join(value))
         self.lines.append(Line(self._group, key, self._path, number, self._header, meant if comments else None))
 
@@ -56,8 +61,13 @@ def read_lines(path: Path) -> list[Line]:
     """Parse as Nova does, but keep the text of a bad line out of the error."""
     recorder = _Recorder(path)
     try:
-        with path.open(encoding="utf-8") as file:
-            lines = file.readlines()
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise BadInput(f"larger than the limit of {MAX_BYTES >> 20} MiB for a configuration file", str(path))
+        if data and not path.is_file():  # oslo.config opens it for itself, and would find a pipe empty
+            raise BadInput("a configuration is read more than once, so it must be a file and not a pipe", str(path))
+        lines = io.StringIO(data.decode(), newline=None).readlines()
         if lines and lines[0].startswith("\ufeff"):
             raise BadInput("starts with a byte-order mark, which Nova cannot read; save it without", f"{path}:1")
         recorder.parse([*lines, ""])

@@ -7,8 +7,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
+from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from scheduler.errors import CannotTell
@@ -25,6 +26,8 @@ from scheduler.model.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.model.server import Server
+
+MAX_NUMA_NODES = MAX_PCI_POOLS = 1024
 
 Number = TypeVar("Number", int, float)
 OwnClass = Literal["VCPU", "MEMORY_MB", "DISK_GB"]  # those that have keys of their own
@@ -58,8 +61,8 @@ class Host(Record, frozen=True):
     resources: dict[str, Amount | Inventory] = {}
     units: dict[OwnClass, Units] = {}
     providers: tuple[ChildProvider, ...] = ()
-    numa_nodes: tuple[NumaNode, ...] = ()
-    pci_devices: tuple[PciPool, ...] = ()
+    numa_nodes: Annotated[tuple[NumaNode, ...], Meta(max_length=MAX_NUMA_NODES)] = ()
+    pci_devices: Annotated[tuple[PciPool, ...], Meta(max_length=MAX_PCI_POOLS)] = ()
     unknown: tuple[Unknown, ...] = ()  # keys whose value nobody has told us, as opposed to empty ones
 
     def __post_init__(self) -> None:

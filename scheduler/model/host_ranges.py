@@ -7,27 +7,51 @@ from collections.abc import Iterable
 
 from scheduler.errors import BadInput
 
-MAX_HOSTS = 1_000_000
+MAX_HOSTS = 250_000
+MAX_NAME = 255  # as in Nova's database
+
+Spans = list[tuple[range, int]]  # the numbers, and how many digits they are padded to
 
 
 def expand(pattern: str) -> list[str]:
     """Brackets hold numbers and ranges, as in `r[1-2]n[01-03,07]`. A range is as wide as its first number."""
-    if "[" not in pattern and "]" not in pattern:
+    if _is_name(pattern):
         return [pattern]
-    pieces = re.split(r"\[([^\[\]]*)\]", pattern)
-    texts, brackets = pieces[::2], [_spans(piece, pattern) for piece in pieces[1::2]]
-    if any("[" in text or "]" in text for text in texts):
-        raise BadInput(f"the brackets in {pattern!r} do not pair up")
-    if math.prod(sum(len(span) for span, _ in spans) for spans in brackets) > MAX_HOSTS:
-        raise BadInput(f"{pattern!r} stands for more than the limit of {MAX_HOSTS:,} hosts")
+    texts, brackets, _ = _parse(pattern)
     choices = [
         [f"{number:0{width}}{text}" for span, width in spans for number in span]
         for spans, text in zip(brackets, texts[1:], strict=True)
     ]
-    return ["".join(parts) for parts in itertools.product(texts[:1], *choices)]
+    return list(map("".join, itertools.product(texts[:1], *choices)))
 
 
-def _spans(text: str, pattern: str) -> list[tuple[range, int]]:
+def count(pattern: str) -> int:
+    """How many names `expand` would give."""
+    return 1 if _is_name(pattern) else _parse(pattern)[2]
+
+
+def _is_name(pattern: str) -> bool:
+    return "[" not in pattern and "]" not in pattern and len(pattern) <= MAX_NAME
+
+
+def _parse(pattern: str) -> tuple[list[str], list[Spans], int]:
+    """The texts around the brackets, what each bracket holds, and the number of names."""
+    too_many = f"stands for more than the limit of {MAX_HOSTS:,} hosts"
+    if pattern.count(",") >= MAX_HOSTS:
+        raise BadInput(f"{pattern!r} {too_many}")
+    pieces = re.split(r"\[([^\[\]]*)\]", pattern, maxsplit=MAX_NAME)
+    texts, brackets = pieces[::2], [_spans(piece, pattern) for piece in pieces[1::2]]
+    digits = [max(max(width, len(str(span[-1]))) for span, width in spans) for spans in brackets]
+    if sum(map(len, texts)) + sum(digits) > MAX_NAME:
+        raise BadInput(f"the name of a host is longer than the limit of {MAX_NAME} characters")
+    if any("[" in text or "]" in text for text in texts):
+        raise BadInput(f"the brackets in {pattern!r} do not pair up")
+    if (names := math.prod(sum(len(span) for span, _ in spans) for spans in brackets)) > MAX_HOSTS:
+        raise BadInput(f"{pattern!r} {too_many}")
+    return texts, brackets, names
+
+
+def _spans(text: str, pattern: str) -> Spans:
     spans = []
     for part in text.split(","):
         bounds = re.fullmatch(r"\s*([0-9]{1,12})\s*(?:-\s*([0-9]{1,12})\s*)?", part)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
-import yaml
 from msgspec.structs import replace
 
 from scheduler.conf.config import Config
@@ -20,8 +19,9 @@ from scheduler.model.providers import SharedProvider
 from scheduler.model.releases import NEWEST, OLDEST
 from scheduler.model.settings import Settings
 from scheduler.model.stacks import StackRecord
-from scheduler.sources import drift_entries
-from scheduler.sources.atomic import write_atomically
+from scheduler.sources import drift_entries, file_limits
+from scheduler.sources.atomic import Versions, write_atomically
+from scheduler.sources.cloud_limits import Tally
 from scheduler.sources.document import Document
 from scheduler.sources.server_entries import ServerEntry, ServerLoader, server_entry
 
@@ -51,9 +51,11 @@ class _Versioned(msgspec.Struct):
     version: int = FORMAT_VERSION
 
 
-def open_cloud(path: Path, config: Config) -> tuple[Cloud, Config]:
+def open_cloud(path: Path, config: Config, seen: Versions | None = None) -> tuple[Cloud, Config]:
     """The cloud, and the configuration under the file's release, unless the user has named one."""
     document = Document(path)
+    if seen:
+        seen.record(path, document.digest)
     file = read_cloud_file(document)
     config = under_release_of(file, config)
     return build_cloud(file, config.settings(), document.where), config
@@ -89,6 +91,9 @@ def build_cloud(file: CloudFile, settings: Settings, where: Callable[..., str]) 
             except DryfitError as error:
                 raise error.at(where(*section.split("."), position)) from None
 
+    tally = Tally()
+    each("hosts", file.hosts, tally.host)
+    each("aggregates", file.aggregates, tally.aggregate)
     hosts: dict[str, Host] = {}
     aggregates: dict[str, Aggregate] = {}
     shared: dict[str, SharedProvider] = {}
@@ -116,8 +121,6 @@ def _add_hosts(hosts: dict[str, Host], entry: Host) -> None:
         if name in hosts:
             raise BadInput(f"there is already a host {name!r}")
         hosts[name] = entry if name == entry.name else replace(entry, name=name)
-    if len(hosts) > host_ranges.MAX_HOSTS:
-        raise BadInput(f"more than the limit of {host_ranges.MAX_HOSTS:,} hosts")
 
 
 def _add_aggregate(aggregates: dict[str, Aggregate], entry: Aggregate, hosts: dict[str, Host]) -> None:
@@ -128,7 +131,7 @@ def _add_aggregate(aggregates: dict[str, Aggregate], entry: Aggregate, hosts: di
         for name in host_ranges.expand(pattern):
             if name not in hosts:
                 raise BadInput(f"the cloud has no host {name!r}{did_you_mean(name, hosts)}")
-            members[name] = None
+            members[hosts[name].name] = None  # the host's own string, not a copy for each aggregate
     wrong = [name for name in entry.only_in_nova if name not in members]
     if wrong := wrong or [name for name in entry.only_in_placement if name in members or name not in hosts]:
         raise BadInput(f"only_in_nova takes members, and only_in_placement other hosts: not {min(wrong)!r}")
@@ -170,18 +173,19 @@ def describe(cloud: Cloud) -> CloudFile:
     )
 
 
-def save_cloud(cloud: Cloud, path: Path) -> None:
-    write_cloud_file(describe(cloud), path)
+def save_cloud(cloud: Cloud, path: Path, seen: Versions | None = None) -> None:
+    write_cloud_file(describe(cloud), path, seen)
 
 
-def write_cloud_file(file: CloudFile, path: Path) -> None:
-    """Write JSON if the suffix is `.json`, else YAML."""
-    as_json = msgspec.json.encode(file)
-    if path.suffix.lower() == ".json":
-        write_atomically(path, msgspec.json.format(as_json, indent=1) + b"\n")
-        return
-    plain = msgspec.json.decode(as_json)  # nothing is shared any more, so no anchors are written
-    text = yaml.dump(
-        plain, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
-    )
-    write_atomically(path, text.encode())
+def write_cloud_file(file: CloudFile, path: Path, seen: Versions | None = None) -> None:
+    """Write JSON if the suffix is `.json`, else YAML. A file that has changed since it was `seen` is left alone."""
+    data = msgspec.json.encode(file)
+    if is_json := path.suffix.lower() == ".json":
+        data = msgspec.json.format(data, indent=1) + b"\n"
+    else:
+        from scheduler.sources.yaml_writer import as_yaml
+
+        data = as_yaml(msgspec.json.decode(data)).encode()
+    if cause := file_limits.excess(data, file_limits.value_marks(is_json)):
+        raise BadInput(f"not saved, as it could not be read back: {cause}", str(path))
+    write_atomically(path, data, seen or Versions())

@@ -4,13 +4,24 @@ PyYAML's own composer keeps a node and two marks for every scalar, recurses in C
 bound. Building from events is several times faster on large files, and lets us set limits.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import yaml
-from yaml import AliasEvent, CollectionEndEvent, Event, MappingStartEvent, ScalarEvent, SequenceStartEvent
+from yaml import (
+    AliasEvent,
+    CollectionEndEvent,
+    Event,
+    MappingEndEvent,
+    ScalarEvent,
+    SequenceStartEvent,
+)
 
-MAX_DEPTH = 100
+from scheduler.errors import BadInput, quotable_key
+from scheduler.sources.file_limits import MAX_DEPTH, MAX_DIGITS, TOO_DEEP, TOO_MANY_DIGITS
+
 MAX_ALIASED_VALUES = 5_000_000
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -32,14 +43,45 @@ def as_typed(event: ScalarEvent) -> Any:
     tag = event.tag if event.tag not in (None, "!") else _SAFE.resolve(yaml.ScalarNode, event.value, event.implicit)
     if tag in ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:merge"):
         return event.value
+    if tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float") and len(event.value) > MAX_DIGITS:
+        raise _fault(TOO_MANY_DIGITS, event)
     try:
         return _SAFE.construct_document(yaml.ScalarNode(tag, event.value))
-    except (ValueError, KeyError, yaml.YAMLError):
+    except (ValueError, LookupError, OverflowError, yaml.YAMLError):
         raise _fault(f"this value cannot be read as {tag}", event) from None
 
 
 def _fault(problem: str, event: Event) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+# What the YAML parser's own words leave a reader to guess.
+_SLIPS = {
+    r"(?m)^ *\t": "indent with spaces, not tabs",
+    "\u00a0": "there is a no-break space here, which looks like a space but is not one",
+    r"(?m)^```": "remove the Markdown fence",
+    r"[\[{,] *(\w+: +)?[\w.-]+\[\d": 'inside [...] or {...}, quote a host range: "cmp-[01-04]"',
+}
+
+
+def read(text: str, path: Path, scalar: Scalar, short_form: ShortForm | None = None) -> tuple[Any, BadInput | None]:
+    """The document, and the fault of its first repeated key."""
+    try:
+        builder = TreeBuilder(text, scalar, short_form)
+        return builder.build(), _explain(builder.duplicate, text, path) if builder.duplicate else None
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text, path) from None
+    except yaml.reader.ReaderError as error:
+        raise BadInput(f"not YAML text: {error.reason}", str(path)) from None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, path: Path) -> BadInput:
+    cause, mark = ", ".join(filter(None, [error.context, error.problem])), error.problem_mark
+    if not mark:
+        return BadInput(cause, str(path))
+    nearby = "\n".join(text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
+    slips = [slip for pattern, slip in _SLIPS.items() if re.search(pattern, nearby)]
+    return BadInput("; ".join([cause, *slips[:1]]), f"{path}:{mark.line + 1}:{mark.column + 1}")
 
 
 class TreeBuilder:
@@ -49,7 +91,8 @@ class TreeBuilder:
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._scalar = scalar
         self._short_form = short_form
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # the value, how many it holds, and how many levels
+        self._deepest = 0  # since the innermost open anchor began
         self._values = 0
         self._aliased_values = 0
         self.duplicate: yaml.MarkedYAMLError | None = None
@@ -66,30 +109,40 @@ class TreeBuilder:
 
     def _node(self, event: Any, depth: int) -> Any:
         kind, before = type(event), self._values
+        if kind is AliasEvent:
+            return self._alias(event, depth)
         self._values += 1
-        is_short = self._short_form and kind is not AliasEvent and (event.tag or "!").partition("!")[2]
+        if event.anchor:
+            deepest_outside, self._deepest = self._deepest, depth
+        is_short = self._short_form and (event.tag or "!").partition("!")[2]
         if kind is ScalarEvent:
             value = event.value if is_short else self._scalar(event)
-        elif kind is AliasEvent:
-            return self._alias(event)
-        elif depth >= MAX_DEPTH:
-            raise _fault(f"nested more than {MAX_DEPTH} levels deep", event)
         elif kind is SequenceStartEvent:
+            self._reach(depth + 1, event)
             value = []
             while not isinstance(item := self._next(), CollectionEndEvent):
                 value.append(self._node(item, depth + 1))
         else:
+            self._reach(depth + 1, event)
             value = self._mapping(depth + 1)
         if is_short and self._short_form:
             value = self._short_form(event.tag[1:], value)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
+            self._anchors[event.anchor] = value, self._values - before, self._deepest - depth
+            self._deepest = max(self._deepest, deepest_outside)
         return value
 
-    def _alias(self, event: Any) -> Any:
+    def _reach(self, depth: int, event: Event) -> None:
+        if depth > self._deepest:
+            self._deepest = depth
+            if depth > MAX_DEPTH:
+                raise _fault(TOO_DEEP, event)
+
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise _fault("this alias names no anchor that ends before it", event)
-        value, size = self._anchors[event.anchor]
+        value, size, levels = self._anchors[event.anchor]
+        self._reach(depth + levels, event)
         self._values += size
         self._aliased_values += size
         if self._aliased_values > MAX_ALIASED_VALUES:
@@ -99,10 +152,18 @@ class TreeBuilder:
     def _mapping(self, depth: int) -> dict[Any, Any]:
         own: dict[Any, Any] = {}
         merged: dict[Any, Any] = {}
-        while not isinstance(event := self._next(), CollectionEndEvent):
-            key, value = self._node(event, depth), self._node(self._next(), depth)
-            if isinstance(key, dict | list):
+        take, is_text = self._next, self._scalar is as_text and not self._short_form
+        while type(event := take()) is not MappingEndEvent:
+            # Nearly every key and value of a long file is a bare word, and is spared two calls.
+            if is_text and type(event) is ScalarEvent and not event.anchor and (key := event.value) not in NULLS:
+                self._values += 1
+            elif isinstance(key := self._node(event, depth), dict | list):
                 raise _fault("a key must be plain text; if this is text that starts with a bracket, quote it", event)
+            item = take()
+            if is_text and type(item) is ScalarEvent and not item.anchor and (value := item.value) not in NULLS:
+                self._values += 1
+            else:
+                value = self._node(item, depth)
             if key == "<<" and not getattr(event, "style", None):
                 for source in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -110,39 +171,6 @@ class TreeBuilder:
                     merged |= source
                 continue
             if key in own and not self.duplicate:
-                self.duplicate = _fault(f"the key {key!r} is given twice", event)
+                self.duplicate = _fault(f"the key {quotable_key(key)!r} is given twice", event)
             own[key] = value
         return merged | own if merged else own
-
-
-def lines_of(text: str, paths: Sequence[Sequence[str | int]]) -> list[int | None]:
-    """The line of the value at each path, or of the nearest enclosing value that the text spells out."""
-    wanted = [tuple(map(str, path)) for path in paths]
-    unseen = {path[:depth] for path in wanted for depth in range(len(path) + 1)}
-    lines: dict[tuple[str, ...], int] = {}
-    trail: list[str | int | None] = []  # in a list the next index; in a mapping the key, or None before one
-    try:
-        for event in yaml.parse(text, yaml.CBaseLoader):
-            if isinstance(event, yaml.NodeEvent):
-                is_key = bool(trail) and trail[-1] is None
-                if is_key:
-                    trail[-1] = getattr(event, "value", "")
-                if (here := tuple(map(str, trail))) in unseen:
-                    lines[here] = event.start_mark.line + 1  # type: ignore[union-attr]
-                    unseen.remove(here)
-                    if not unseen:
-                        break
-                if isinstance(event, MappingStartEvent | SequenceStartEvent):
-                    trail.append(None if isinstance(event, MappingStartEvent) else 0)
-                    continue
-                if is_key:
-                    continue
-            elif isinstance(event, CollectionEndEvent):
-                trail.pop()
-            else:
-                continue
-            if trail:
-                trail[-1] = trail[-1] + 1 if isinstance(trail[-1], int) else None
-    except yaml.YAMLError:
-        pass  # a little valid JSON is not YAML; the path alone still names the place
-    return [max(lines.get(path[:depth], 0) for depth in range(len(path) + 1)) or None for path in wanted]

@@ -8,17 +8,25 @@ from itertools import groupby
 MAX_CPU = 65_535
 
 
-@lru_cache(maxsize=256)
-def parse(text: str) -> frozenset[int]:
-    """Exclusions apply wherever they stand. Raises ValueError."""
-    included: set[int] = set()
-    excluded: set[int] = set()
+@lru_cache(maxsize=4096)
+def mask(text: str) -> int:
+    """A bit for each CPU, so a wide range is cheap. Exclusions apply wherever they stand. Raises ValueError."""
+    included = excluded = 0
     for rule in filter(None, map(str.strip, text.split(","))):
         parts = re.fullmatch(r"(\^?)\s*([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", rule)
         if not parts or not int(parts[2]) <= int(parts[3] or parts[2]) <= MAX_CPU:
             raise ValueError(f"{text!r} is not a set of CPUs such as '0-7,^4,12'")
-        (excluded if parts[1] else included).update(range(int(parts[2]), int(parts[3] or parts[2]) + 1))
-    return frozenset(included - excluded)
+        bits = (2 << int(parts[3] or parts[2])) - (1 << int(parts[2]))
+        if parts[1]:
+            excluded |= bits
+        else:
+            included |= bits
+    return included & ~excluded
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> frozenset[int]:
+    return frozenset([bit.start() for bit in re.finditer("1", f"{mask(text):b}"[::-1])])
 
 
 def spell(cpus: Iterable[int]) -> str:

@@ -22,11 +22,14 @@ class NumaNode(Record, frozen=True):
     siblings: tuple[str, ...] = ()  # each core's CPUs, where `threads` cannot say it
 
     def __post_init__(self) -> None:
-        if both := cpu_sets.parse(self.shared_cpus) & cpu_sets.parse(self.dedicated_cpus):
+        shared, dedicated = cpu_sets.mask(self.shared_cpus), cpu_sets.mask(self.dedicated_cpus)
+        if shared & dedicated:
+            both = cpu_sets.parse(self.shared_cpus) & cpu_sets.parse(self.dedicated_cpus)
             raise ValueError(f"CPUs {cpu_sets.spell(both)} are both shared and dedicated")
-        cpus = cpu_sets.parse(self.shared_cpus) | cpu_sets.parse(self.dedicated_cpus)
-        if self.siblings and sorted(cpu for core in self.siblings for cpu in cpu_sets.parse(core)) != sorted(cpus):
-            raise ValueError("siblings must name each of the node's CPUs once")
+        if self.siblings:
+            cores, cpus = list(map(cpu_sets.mask, self.siblings)), shared | dedicated
+            if sum(cores) != cpus or sum(map(int.bit_count, cores)) != cpus.bit_count():  # an overlap carries
+                raise ValueError("siblings must name each of the node's CPUs once")
         if self.small_pages < 0 or any(size <= SMALL_PAGE_KB for size in self.hugepages):
             raise ValueError("hugepages are sizes in KiB with their counts, and must fit in the node's memory")
 
@@ -58,7 +61,7 @@ class CellClaim(Record, frozen=True):
     page_size: Positive = SMALL_PAGE_KB
 
     def __post_init__(self) -> None:
-        cpu_sets.parse(self.pinned_cpus)
+        cpu_sets.mask(self.pinned_cpus)
         if self.memory_mb * 1024 % self.page_size:
             raise ValueError(f"{self.memory_mb} MB is not a whole number of pages of {self.page_size} KiB")
 

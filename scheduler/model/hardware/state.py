@@ -1,6 +1,7 @@
 """A host's hardware with what is in use. Hosts that are equal in both share every fitting result."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler.model.hardware import cpu_sets
@@ -30,9 +31,7 @@ class Cell(NamedTuple):
     @classmethod
     def of(cls, number: int, node: NumaNode) -> "Cell":
         shared, dedicated = cpu_sets.parse(node.shared_cpus), cpu_sets.parse(node.dedicated_cpus)
-        cpus = sorted(shared | dedicated)
-        cores = tuple(tuple(cpus[at : at + node.threads]) for at in range(0, len(cpus), node.threads))
-        cores = tuple(tuple(sorted(cpu_sets.parse(core))) for core in node.siblings) or cores
+        cores = _cores(shared, dedicated, node.threads, node.siblings)
         pages = tuple(Pages(*each) for each in sorted({SMALL_PAGE_KB: node.small_pages, **node.hugepages}.items()))
         socket = number if node.socket is None else node.socket
         return cls(number, socket, node.memory_mb, shared, dedicated, cores, pages)
@@ -58,6 +57,16 @@ class Cell(NamedTuple):
             shared_used=self.shared_used + sign * claim.shared_cpus,
             pinned=self.pinned ^ pins,
         )
+
+
+@lru_cache(maxsize=4096)
+def _cores(
+    shared: frozenset[int], dedicated: frozenset[int], threads: int, siblings: tuple[str, ...]
+) -> tuple[tuple[int, ...], ...]:
+    if siblings:
+        return tuple(tuple(sorted(cpu_sets.parse(core))) for core in siblings)
+    cpus = sorted(shared | dedicated)
+    return tuple(tuple(cpus[at : at + threads]) for at in range(0, len(cpus), threads))
 
 
 class Hardware(NamedTuple):

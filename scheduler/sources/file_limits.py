@@ -1,0 +1,50 @@
+"""How large a file may be, if it is read whole. Each check is far quicker than parsing."""
+
+import re
+from pathlib import Path
+
+from scheduler.errors import BadInput
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_VALUES = 20_000_000
+MAX_DEPTH = 100
+MAX_DIGITS = 1000
+TOO_MANY_DIGITS = f"a number has more than the limit of {MAX_DIGITS:,} digits"
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NO_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def read_whole(path: Path) -> bytes:
+    """It may be a pipe or a device that never ends."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(error.strerror or "cannot be read", str(path)) from None
+    if cause := excess(data, b""):
+        raise BadInput(cause, str(path))
+    return data
+
+
+def excess(data: bytes, marks: bytes) -> str | None:
+    """The limit that the data is past. Each of the `marks` is taken to bring one value."""
+    if len(data) > MAX_FILE_BYTES:
+        return f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+    if len(data) > MAX_VALUES and sum(map(data.count, marks)) > MAX_VALUES:
+        return f"more than the limit of {MAX_VALUES:,} values"
+    return None
+
+
+def value_marks(is_json: bool) -> bytes:
+    return b",[{" if is_json else b",[{\n"
+
+
+def is_json_too_deep(text: str) -> bool:
+    """The parsers stop only where Python's stack does, which leaves none for the code that walks their result."""
+    structure = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NO_STRUCTURE)
+    brackets = re.sub(rb'"[^"]*"', b"", structure.replace(b'""', b""))
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # takes off one level
+    return b"[]" in brackets
