@@ -17,7 +17,6 @@ from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless,
 from scheduler.studies.utilisation.options import DEFAULT_PRICES
 from scheduler.studies.utilisation.supply import Table
 
-LEEWAY = 4  # with moves to spare, a place is put off only if it costs so many times as much as the next
 LAST_RESORT = 1e6  # above any score of a fit
 
 
@@ -49,7 +48,6 @@ class Gatherer:
         self._asked = self._size > 0
         self._shifter = Shifter(draft, self._preference)
         self._hosts = draft.mover.allowed(request).tolist() if self._asked.any() else []
-        self._leeway = 1 if draft.budget < len(draft.servers) else LEEWAY
         self._places = np.zeros(len(draft.cloud.hosts), int)
         self._may_gain = np.zeros(len(draft.cloud.hosts), bool)
         self._was_empty = np.array([not servers for servers in draft.residents], bool)
@@ -64,8 +62,10 @@ class Gatherer:
         drop_needless(draft, lambda: all(self._count(host) >= self._places[host] for host in sources))
 
     def _gather(self, squeeze: bool, report: Report) -> None:
-        """The place that costs the fewest moves next. A squeezed one is kept: patience may not last to redo it."""
+        """The place that should cost the fewest moves next."""
         draft = self._draft
+        # Putting off one that proves dearer means finding it twice, and patience may not last to squeeze again.
+        puts_off = draft.budget < len(draft.servers) and not squeeze
         queue = [entry for host in self._hosts if (entry := self._entry(host))]
         heapq.heapify(queue)
         self._may_gain[[host for *_, host in queue]] = True
@@ -76,7 +76,7 @@ class Gatherer:
             if entry and entry[0] <= expected:
                 if not self._free_a_place(host, squeeze):
                     entry = None
-                elif not squeeze and queue and len(draft.steps) - kept > self._leeway * max(expected, queue[0][0]):
+                elif puts_off and queue and len(draft.steps) - kept > max(expected, queue[0][0]):
                     entry = len(draft.steps) - kept, gap, host
                     draft.undo(kept)
                 else:
