@@ -48,7 +48,7 @@ class Planning:
         survey = Survey(self.scheduler, by, aggregate)
         if mix is not None:
             return survey.mix({request_for(flavor): count for flavor, count in mix.items()})
-        requests = map(request_for, _several(flavors) or map(key_of, self.cloud.flavors))
+        requests = map(request_for, as_names(flavors) or map(key_of, self.cloud.flavors))
         return survey.flavors({id(each.flavor): each for each in requests}.values())  # once, however it is named
 
     def capacity_for(
@@ -74,7 +74,7 @@ class Planning:
         from scheduler.studies.drain.emptying import drain
         from scheduler.studies.trial import chosen_hosts, with_disabled
 
-        names = chosen_hosts(self.cloud, _several(hosts), _several(aggregates), _several(zones))
+        names = chosen_hosts(self.cloud, as_names(hosts), as_names(aggregates), as_names(zones))
         result, drained = drain(self.scheduler, names, evacuate, project)
         if apply:
             self._take(with_disabled(drained, set(names)))
@@ -93,7 +93,7 @@ class Planning:
         from scheduler.studies.drain.emptying import lose_each
         from scheduler.studies.trial import chosen_hosts
 
-        among = chosen_hosts(self.cloud, _several(hosts), _several(aggregates), _several(zones))
+        among = chosen_hosts(self.cloud, as_names(hosts), as_names(aggregates), as_names(zones))
         return lose_each(self.scheduler, by, among, project)
 
     def rebalance(
@@ -131,10 +131,10 @@ class Planning:
         from scheduler.studies.size.search import size
 
         if flavor is None:
-            return size(self.scheduler, lambda _: [], _several(like), prices or {}, spare)
+            return size(self.scheduler, lambda _: [], as_names(like), prices or {}, spare)
         entry = entry_of(flavor, request)
         made, names = entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names()
-        return size(self.scheduler, lambda trial: trial.boot(made, names), _several(like), prices or {}, spare)
+        return size(self.scheduler, lambda trial: trial.boot(made, names), as_names(like), prices or {}, spare)
 
     def size_for(
         self, plan: File, *, like: Names = (), prices: Prices = None, spare: int = 0, **options: Unpack[PlanOptions]
@@ -142,7 +142,7 @@ class Planning:
         from scheduler.studies.size.search import size
 
         workload = PlanFile(plan, options, self.config, self._seed).rehearse
-        return size(self.scheduler, workload, _several(like), prices or {}, spare)
+        return size(self.scheduler, workload, as_names(like), prices or {}, spare)
 
     def size_growth(
         self,
@@ -157,7 +157,7 @@ class Planning:
         """As `size`, for more of the servers that run: a `share` of 0.15 is 15% more."""
         from scheduler.studies.size.search import size_growth
 
-        return size_growth(self.scheduler, share, by, project, _several(like), prices or {}, spare)
+        return size_growth(self.scheduler, share, by, project, as_names(like), prices or {}, spare)
 
     def add_hosts(self, like: str, count: int) -> None:
         """Empty copies of a host, in its aggregates."""
@@ -171,5 +171,5 @@ class Planning:
         self.cloud, self.scheduler = cloud, trial_of(self.scheduler, cloud)
 
 
-def _several(names: Names) -> Sequence[str]:
+def as_names(names: Names) -> Sequence[str]:
     return [names] if isinstance(names, str) else list(names)

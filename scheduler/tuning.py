@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
 from scheduler.model.ratios import set_ram_ratio
-from scheduler.planning import Names, Planning, _several
+from scheduler.planning import Names, Planning, as_names
 from scheduler.plans import File
 from scheduler.studies.overcommit.options import MAX_RATIO, Files, LoopOptions, Policy, PolicyOptions
 
@@ -47,7 +47,7 @@ class Tuning(Planning):
         policy, clock = Policy.of(options), time.time() if now is None else parse_time(now)
         measured = read_metrics(paths(metrics), self.cloud, clock, policy.max_age)
         heard = read_alerts(paths(alerts), self.cloud, clock, policy.alert_names)
-        firing = dict.fromkeys(chosen_hosts(self.cloud, _several(alert_on), (), ()), "") | heard.hosts
+        firing = dict.fromkeys(chosen_hosts(self.cloud, as_names(alert_on), (), ()), "") | heard.hosts
         trial = trial_of(self.scheduler)
         controller = Controller(trial, policy)
         loads = [Load(host, measured, policy.hot_above) for host in trial.cloud.hosts]

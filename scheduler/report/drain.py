@@ -71,22 +71,24 @@ def as_commands(result: Drain) -> str:
     """Names are quoted for the shell, and stand after `--` or `=` so that none is read as an option."""
     lines = ["#!/bin/sh", "set -e"]
     lines += [f"# stuck: {printable(f'{move.server} on {move.source}')}" for move in result.moves if not move.to]
-    lines += [f"{OPENSTACK} compute service set --disable -- {_word(host)} nova-compute" for host in result.drained]
+    lines += [
+        f"{OPENSTACK} compute service set --disable -- {shell_word(host)} nova-compute" for host in result.drained
+    ]
     for move in result.moves:
         if move.to:
-            server = _word(move.id or move.server)
+            server = shell_word(move.id or move.server)
             if move.unnamed:
                 lines.append(
                     f"# Placement would refuse a named host. The scheduler should choose {printable(move.to)}."
                 )
-            host = "" if move.unnamed else f" --host={_word(move.to)}"
+            host = "" if move.unnamed else f" --host={shell_word(move.to)}"
             lines.append(f"{OPENSTACK} server {move.action} --wait{host} -- {server}")
             if move.action == "migrate":
                 lines.append(f"{OPENSTACK} server migration confirm -- {server}")
     return "".join(f"{line}\n" for line in lines)
 
 
-def _word(name: str) -> str:
+def shell_word(name: str) -> str:
     if not name.isprintable():
         raise BadInput(f"the name {name!r} holds a control character, and cannot go in a command")
     return quote(name)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from scheduler.model.host_ranges import listed
-from scheduler.report.drain import MAX_LISTED, MAX_REASONS, _word, show_moves
+from scheduler.report.drain import MAX_LISTED, MAX_REASONS, shell_word, show_moves
 from scheduler.report.drain import as_commands as drain_commands
 from scheduler.report.page import Page, counted
 from scheduler.studies.drain.results import Drain, Move
@@ -57,7 +57,7 @@ def as_commands(result: Overcommit) -> str:
     """Ratios are lowered last, because older Placement lets no server migrate off a host that is over its ratio."""
     raised, lowered = list[str](), list[str]()
     for name, host in result.changed.items():
-        (raised if host.ratio > host.old_ratio else lowered).append(f"set_ratio {_word(name)} {host.ratio}")
+        (raised if host.ratio > host.old_ratio else lowered).append(f"set_ratio {shell_word(name)} {host.ratio}")
     allowed = [replace(move, to=None) if move.reason else move for move in result.moves]
     shebang, on_error, *moves = drain_commands(Drain(allowed)).splitlines()
     return "\n".join([shebang, on_error, *SET_RATIO.splitlines(), *raised, *moves, *lowered, ""])

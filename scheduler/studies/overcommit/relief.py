@@ -59,7 +59,7 @@ class Relief:
             server = min(holders, key=_usefulness(load, excess, heat))
             holders.remove(server)
             excess, heat = excess - _size(server), heat - load.of(server)[1]
-            moves.append(move_of(server, None, reason=self._why_stuck(server)))
+            moves.append(Move.of(server, None, reason=self._why_stuck(server)))
         return moves
 
     def _try(self, server: Server, load: Load) -> Move | None:
@@ -83,7 +83,7 @@ class Relief:
             self._free[index] -= _size(moved)
             self._free[load.host.index] += _size(server)
             self._rooms[:, index] -= needs
-            return move_of(server, moved.host, tied)
+            return Move.of(server, moved, tied)
         self._refused[server.request] = least
         return None
 
@@ -119,8 +119,3 @@ def destination(mover: Mover, server: Server, explain: bool) -> tuple[Server, in
     except CannotTell as error:
         error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
         raise
-
-
-def move_of(server: Server, to: str | None, tied: int = 0, reason: str | None = None) -> Move:
-    request = server.request
-    return Move(server.name, server.host, to, request.flavor.name, request.project, "migrate", server.id, tied, reason)

@@ -14,7 +14,8 @@ from scheduler.model.names import MEMORY_MB
 from scheduler.model.ratios import set_ram_ratio
 from scheduler.model.server import Server
 from scheduler.sources.server_entries import ServerLoader, server_entry
-from scheduler.studies.overcommit.relief import destination, move_of
+from scheduler.studies.drain.results import Move
+from scheduler.studies.overcommit.relief import destination
 from scheduler.studies.overcommit.results import HostRatio, Overcommit
 
 
@@ -53,10 +54,10 @@ def roll_back(scheduler: Scheduler, change: Overcommit) -> Overcommit:
             mover.leave(host for host in cloud.hosts if host.name != home)
         try:
             swap(cloud, server, destination(mover, server, explain=True)[0])
-            result.moves.append(move_of(server, home))
+            result.moves.append(replace(Move.of(server, None), to=home))
         except Refusal as refusal:
             reason = str(refusal).replace("the drain", "the roll-back").replace("being emptied", "not its old host")
-            result.moves.append(move_of(server, home if is_untouched else None, reason=reason))
+            result.moves.append(replace(Move.of(server, None, reason=reason), to=home if is_untouched else None))
             if is_untouched:
                 _put_back(cloud, server, home)
     result.moves.sort(key=lambda move: move.to is None)
