@@ -1,0 +1,3 @@
+# A Heat environment for stack.yaml.
+parameters:
+  web_count: 5

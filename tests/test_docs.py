@@ -1,0 +1,143 @@
+"""Runs what the manual shows, a page at a time, in a scratch copy of the repository's examples.
+
+- A command must exit with 0, unless it ends in a comment such as `# exits 1` or its output is shown.
+- Output is shown after a `$` line of a `console` block, or in a `text` block right after the commands. Line breaks and
+  spacing may differ, and `...` on a line of its own stands for any text.
+- A block that follows the words "this `NAME`:" is saved under that name.
+- A page's `python` blocks share their names. One that only quotes examples/ is run by that example's tests.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.metadata import metadata
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from stand_in import StandIn
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(?:this\s`([\w.-]+)`:\n\n)?^ *```(\w*)\n(.*?)^ *```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
+
+# How a command starts, and the file that runs it, with words from that file as proof.
+RUN_ELSEWHERE = {
+    "python3 -m venv": (".ci/run", "python3 -m venv .venv"),
+    ".venv/bin/pip install": (".ci/run", ".venv/bin/pip install -q -e '.[test]'"),
+    ".venv/bin/pytest": (".ci/run", ".venv/bin/pytest"),
+    "NOVA_PYTHON=": ("tests/test_releases.py", "OLD_NOVA_PYTHONS"),
+    "pip install ./examples/racks": ("tests/test_example_plugins.py", "examples/racks"),
+    "pip install ./examples/database": ("tests/orchestration/test_life_plugin.py", "examples/database"),
+    "mysql --batch": ("tests/snapshot/test_import_against_nova.py", "```sql"),
+    "dryfit import --os-cloud prod --compute-nodes": ("tests/snapshot/test_compute_nodes.py", "--compute-nodes"),
+}
+
+
+def steps(language, text, output):
+    """Each command, with its output if that is shown."""
+    text = text.replace("\\\n", "")
+    if language == "console":
+        return [step.partition("\n")[::2] for step in re.split(r"^\$ ", text, flags=re.M)[1:]]
+    *first, last = (part for line in text.splitlines() if line.strip() for part in line.split(" && "))
+    return [*((command, "") for command in first), (last, output)]
+
+
+def is_excerpt(code):
+    sources = (set(path.read_text().splitlines()) for path in ROOT.glob("examples/*/*.py"))
+    return any(lines >= set(code.splitlines()) for lines in sources)
+
+
+class Reader:
+    """Types the commands, with local stand-ins for a cloud and for Prometheus."""
+
+    def __init__(self, dryfit, monkeypatch, cleanup):
+        self._dryfit, self._monkeypatch, self._cleanup = dryfit, monkeypatch, cleanup
+        for name in [name for name in os.environ if name.startswith("OS_") or name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+    def follow(self, command, shown):
+        if command.startswith(tuple(RUN_ELSEWHERE)):
+            return
+        if extra := re.fullmatch(r"pip install 'dryfit\[(\w+)\]'", command):
+            assert extra[1] in metadata("dryfit").get_all("Provides-Extra")
+            return
+        if "--os-cloud prod" in command:
+            self._start_cloud()
+        if "$PROMETHEUS" in command:
+            self._start_prometheus()
+        status, out, err = self._run(command)
+        said = re.search(r"# exits (\d)", command)
+        assert status in ([int(said[1])] if said else [0, 1] if shown.strip() else [0]), f"{command}\n{out}{err}"
+        if shown.strip():
+            parts = re.split(r"^ *\.\.\.$", shown, flags=re.M)
+            pattern = ".*".join(re.escape(" ".join(part.split())) for part in parts)
+            if not re.fullmatch(pattern, " ".join(out.split())):
+                pytest.fail(f"{command} now prints:\n{out}")
+
+    def _run(self, command):
+        program, *words = shlex.split(command, comments=True)
+        if program not in ("dryfit", ".venv/bin/dryfit") or "|" in words or "$" in command:
+            done = subprocess.run(["bash", "-eo", "pipefail", "-c", command], capture_output=True, text=True)
+            return done.returncode, done.stdout, done.stderr
+        is_redirected = words[-2:-1] == [">"]
+        result = self._dryfit(*words[: -2 if is_redirected else None])
+        if is_redirected:
+            Path(words[-1]).write_text(result.out)
+        return result.status, result.out, result.err
+
+    def _start_cloud(self):
+        [entry] = json.loads(self._cleanup.enter_context(StandIn(3, 7)).clouds_yaml())["clouds"].values()
+        for variable, content in ("CONFIG", {"clouds": {"prod": entry}}), ("SECURE", {}):
+            Path(variable).write_text(json.dumps(content))
+            self._monkeypatch.setenv(f"OS_CLIENT_{variable}_FILE", str(Path(variable).resolve()))
+
+    def _start_prometheus(self):
+        if not shutil.which("curl"):
+            pytest.skip("curl is not installed")
+        series = {"metric": {"uuid": "billing"}, "values": [[1772323200, "1.5"]]}
+        Path("api/v1").mkdir(parents=True, exist_ok=True)
+        answer = {"status": "success", "data": {"resultType": "matrix", "result": [series]}}
+        Path("api/v1/query_range").write_text(json.dumps(answer))
+        server = self._cleanup.enter_context(HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler))
+        threading.Thread(target=partial(server.serve_forever, 0.01)).start()
+        self._cleanup.callback(server.shutdown)
+        self._monkeypatch.setenv("PROMETHEUS", f"http://127.0.0.1:{server.server_port}")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_page_runs_as_written(page, dryfit, capfd, tmp_path, monkeypatch):
+    for folder in "etc", "examples":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "examples/racks")  # in place of installing it
+    names = {"__name__": "__manual__"}
+    with ExitStack() as cleanup:
+        reader = Reader(dryfit, monkeypatch, cleanup)
+        for file, language, indented, output in BLOCK.findall(page.read_text()):
+            text = dedent(indented)
+            assert language not in ("", "bash", "shell", "py"), "mark the block as sh, console, python or what it holds"
+            if file:
+                Path(file).write_text(text)
+            elif language == "python" and not is_excerpt(text):
+                exec(compile(text, page.name, "exec"), names)
+                capfd.readouterr()
+            elif language in ("sh", "console"):
+                for command, shown in steps(language, text, output):
+                    reader.follow(command.strip(), shown)
+
+
+@pytest.mark.parametrize("start", RUN_ELSEWHERE)
+def test_a_command_that_is_left_to_another_test_has_one(start):
+    file, proof = RUN_ELSEWHERE[start]
+    assert proof in (ROOT / file).read_text()
+    assert any(start in page.read_text() for page in PAGES)
