@@ -162,6 +162,8 @@ class Weigher(Plugin, ABC):
 class HostWeigher(Weigher):
     """Weighs a host whatever the request. Runs again for a host only after that host has changed."""
 
+    ignores_servers: ClassVar[bool] = False  # those that are built and claim no hardware; no subclass inherits this
+
     @abstractmethod
     def weigh(self, host: HostState, /) -> float: ...
 

@@ -37,14 +37,14 @@ class Builder:
         self._counts_failures = bool(config.conf.compute.consecutive_build_service_disable_threshold)
         self._checks_groups = not config.conf.workarounds.disable_group_policy_check_upcall
 
-    def start(self, name: str, selection: Selection, request: Request, footprint: Footprint) -> Decision:
+    def start(self, name: str, host: HostState, tied: int, request: Request, footprint: Footprint) -> Decision:
         """Finish a build that the compute has accepted."""
-        cloud, host = self._cloud, selection.host
+        cloud = self._cloud
         server_id = cloud.servers.new_id(name) if name in cloud.servers else None
         cloud.add(Server(name, server_id, host.name, request, footprint))
         if host.failed_builds:
             cloud.set_failed_builds(host, 0)
-        return Decision(name, request.flavor.name, host.name, None, server_id, selection.tied)
+        return Decision(name, request.flavor.name, host.name, None, server_id, tied)
 
     def build(
         self, pipeline: Pipeline, names: Sequence[str], selections: list[Selection], alternates: list[HostState]
@@ -63,7 +63,7 @@ class Builder:
                 continue
             else:
                 footprint = replace(request.running.with_allocation(selection.allocation), claim=claim)
-                decision = self.start(name, selection, request, footprint)
+                decision = self.start(name, selection.host, selection.tied, request, footprint)
             decision.claim_refused_by = {host: misfit.message for host, misfit in build.refusals.items()}
             decisions[build.position] = decision
         return [decisions[position] for position in range(len(names))]

@@ -38,16 +38,17 @@ class Scheduler:
             self._compiler = compiler = Compiler(self.cloud, self.config, self.plugins)
         try:
             pipeline = compiler.pipelines.get(request) or self._compile(request)
+            if len(names) == 1 and pipeline.is_plain:  # nearly every boot: nothing is held, and no alternate needed
+                (slot, tied), request = self._selector.first_turn(pipeline, 1)[0], pipeline.request
+                return [self._builder.start(names[0], pipeline.pool.hosts[slot], tied, request, request.running)]
             selections, alternates = self._selector.select(compiler, pipeline, len(names))
         except Refusal as refusal:
             return [Decision(name, request.flavor.name, None, str(refusal)) for name in names]
         if not pipeline.is_plain:
             return self._builder.build(pipeline, names, selections, alternates)
-        request = pipeline.request
-        decisions: list[Decision] = []
-        for selection in selections:
-            decisions.append(self._builder.start(names[len(decisions)], selection, request, request.running))
-        return decisions
+        request, start = pipeline.request, self._builder.start
+        chosen = zip(names, selections, strict=True)
+        return [start(name, each.host, each.tied, request, request.running) for name, each in chosen]
 
     def forget_requests(self) -> None:
         """Frees what was compiled, for a caller who will not make those requests again."""

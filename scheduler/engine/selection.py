@@ -25,6 +25,7 @@ class Selection(Struct, gc=False):
     allocation: Allocation | None = None  # None in a plain pipeline
 
 
+Pick = tuple[int, int]  # a slot, and how many others were as good
 NO_VALID_HOST = "no-valid-host"
 Witness = Callable[[Holds], None]  # is called before each server after the first, with the earlier ones held
 
@@ -37,22 +38,13 @@ class Selector:
         self._random = random
         self._subset_size: int = options.host_subset_size
         self._shuffle = random if options.shuffle_best_same_weighed_hosts else None
+        self._takes_the_best = self._subset_size == 1 and not self._shuffle
         self._alternates: int = config.conf.scheduler.max_attempts - 1
 
     def select(self, compiler: Compiler, pipeline: Pipeline, count: int) -> tuple[list[Selection], list[HostState]]:
         """A host for each server, and alternates for them all; or a `Refusal`. The cloud is left as it was."""
         pool = pipeline.pool
-        pool.sync()
-        pool.turn = 0, count, None
-        passed: dict[Stage, Mask] = {}
-        alive = pool.everyone
-        for stage in pipeline.live:
-            passed[stage] = passes = stage.passes(pool, alive)
-            alive = passes if alive is pool.everyone else alive & passes
-        if not _any(alive):
-            raise Refusal(_reason(pipeline, passed) if self.explains else "", NO_VALID_HOST)
-        weights = weighing.weigh(pool, alive, pipeline.weighers)
-        slot, tied = self._pick(weights, alive, alive, alive is pool.everyone)
+        (slot, tied), weights, passed, alive = self.first_turn(pipeline, count)
         if count > 1:
             with Holds(pipeline) as holds:
                 return self._select_more(compiler, holds, (slot, tied), passed, alive)
@@ -62,8 +54,24 @@ class Selector:
         others = (pool.hosts[other] for other in weighing.ranked(weights, alive, self._shuffle) if other != slot)
         return [Selection(host, tied, pipeline.allocate(host))], list(islice(others, self._alternates))
 
+    def first_turn(self, pipeline: Pipeline, count: int) -> tuple[Pick, Floats, dict[Stage, Mask], Mask]:
+        """The choice for the first server, the weights, who passed each stage, and who passed them all."""
+        pool = pipeline.pool
+        pool.sync()
+        pool.turn = 0, count, None
+        passed: dict[Stage, Mask] = {}
+        alive = everyone = pool.everyone
+        for stage in pipeline.live:
+            passed[stage] = passes = stage.passes(pool, alive)
+            if passes is not everyone:
+                alive = passes if alive is everyone else alive & passes
+        if not _any(alive):
+            raise Refusal(_reason(pipeline, passed) if self.explains else "", NO_VALID_HOST)
+        weights = weighing.weigh(pool, alive, pipeline.weighers)
+        return self._pick(weights, alive, alive, alive is everyone), weights, passed, alive
+
     def _select_more(
-        self, compiler: Compiler, holds: Holds, pick: tuple[int, int], passed: dict[Stage, Mask], alive: Mask
+        self, compiler: Compiler, holds: Holds, pick: Pick, passed: dict[Stage, Mask], alive: Mask
     ) -> tuple[list[Selection], list[HostState]]:
         """Nova asks Placement once. A host that has since filled up is still filtered and weighed with the rest."""
         pipeline, selections = holds.pipeline, list[Selection]()
@@ -95,9 +103,8 @@ class Selector:
         others = (pool.hosts[slot] for slot in order if pool.hosts[slot] not in chosen)
         return selections, [] if pipeline.is_plain else list(islice(others, self._alternates))
 
-    def _pick(self, weights: Floats, alive: Mask, usable: Mask, is_everyone: bool = False) -> tuple[int, int]:
-        """A slot, and how many others were as good."""
-        if self._subset_size == 1 and not self._shuffle:
+    def _pick(self, weights: Floats, alive: Mask, usable: Mask, is_everyone: bool = False) -> Pick:
+        if self._takes_the_best:
             return weighing.winner(weights, usable, is_everyone)
         slot = next(slot for slot in self._order(weights, alive) if usable[slot])
         return slot, int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE))) - 1

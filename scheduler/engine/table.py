@@ -4,7 +4,7 @@ Only one host changes between decisions, so its column is redone in plain Python
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from scheduler.plugin import HostWeigher, Weigher
 
 Floats = NDArray[np.float64]
 Reader = Callable[[HostState], float]
+# For a host that changed: the rows to fill in, with their floors, and the weighers that must still give one value.
+Chores = tuple[list[tuple[Any, Reader, float]], list[tuple[Reader, float]]]
 
 
 class Term:
@@ -25,6 +27,7 @@ class Term:
     def __init__(self, weigher: Weigher, cloud: Cloud) -> None:
         by_profile = [weigher.multiplier(profile) for profile in cloud.profiles] or [0.0]
         self.weigher = weigher
+        self.ignores_servers: bool = vars(type(weigher)).get("ignores_servers", False)
         self.multiplier = by_profile[0]
         # Only where aggregates make it differ from host to host.
         self.multipliers = np.array(by_profile).take(cloud.profile_of) if len(set(by_profile)) > 1 else None
@@ -62,6 +65,7 @@ class Table:
     def refresh(self) -> None:
         """Catch up with the cloud. This may replace `layout` and `matrix`."""
         journal, hosts, least_free = self._cloud.journal, self._cloud.hosts, self.least_free
+        weigher_rows, constants = self._after_routine if journal.routine_since <= self._cursor else self._after_any
         changed, self._cursor = journal.each_since(self._cursor), journal.end
         try:
             for index in changed:
@@ -70,10 +74,10 @@ class Table:
                     cells[index] = free = host.free.get(resource_class, 0)
                     if free < least_free[resource_class]:
                         least_free[resource_class] = free
-                for cells, weigh, floor in self._weigher_rows:
+                for cells, weigh, floor in weigher_rows:
                     value = weigh(host)
                     cells[index] = floor if value < floor else value
-                for weigh, value in self._constants:
+                for weigh, value in constants:
                     if weigh(host) != value:
                         return self._build()
         except Exception:
@@ -83,14 +87,14 @@ class Table:
         hosts = self._cloud.hosts
         fused: dict[Term, Floats] = {}
         separate: dict[Term, Floats] = {}
-        self._constants: list[tuple[Reader, float]] = []
+        constants: dict[Term, float] = {}
         for term, weigh in self._readers.items() if hosts else ():
             values = np.array([weigh_or_nan(weigh, host) for host in hosts])
             plain = term.multipliers is None and not np.isnan(values).any()
             if plain and not term.multiplier:
                 continue
             if plain and term not in self._varied and (values == values[0]).all():
-                self._constants.append((weigh, values.item(0)))
+                constants[term] = values.item(0)
                 continue
             self._varied.add(term)
             kind = fused if plain and (term.floor, term.ceiling) == (0, math.inf) else separate
@@ -101,11 +105,19 @@ class Table:
         self.matrix: Floats = np.array(rows, float).reshape(len(rows), len(hosts))
         self.layout = Layout(list(fused), list(separate), classes)
         cells: list[Any] = [row.data for row in self.matrix]  # a memoryview stores one number faster than NumPy
-        self._weigher_rows = [(row, self._readers[term], term.floor) for row, term in zip(cells, raw, strict=False)]
+        cells_of = dict(zip(raw, cells, strict=False))
+        self._after_any = self._chores(self._readers, cells_of, constants)
+        self._after_routine = self._chores([t for t in self._readers if not t.ignores_servers], cells_of, constants)
         self._free_rows = list(zip(cells[len(raw) :], classes, strict=True))
         # No host has had less since, so a demand within this needs no comparison.
         self.least_free = {name: int(self.free(name).min(initial=0 if not hosts else math.inf)) for name in classes}
         self._cursor = self._cloud.journal.end
+
+    def _chores(self, terms: Collection[Term], cells: dict[Term, Any], constants: dict[Term, float]) -> Chores:
+        return (
+            [(cells[term], self._readers[term], term.floor) for term in terms if term in cells],
+            [(self._readers[term], constants[term]) for term in terms if term in constants],
+        )
 
 
 def _reader(weigher: HostWeigher) -> Reader:

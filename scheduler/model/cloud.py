@@ -215,7 +215,7 @@ class Cloud:
         host.num_instances += sign
         if request.group:
             self.census.count_member(key_of(request.group), host.index, sign)
-        self.journal.record(host.index)
+        self.journal.record(host.index, not (footprint.claim or footprint.io_ops))
 
     def set_failed_builds(self, host: HostState, failed_builds: int) -> None:
         host.failed_builds = failed_builds

@@ -5,6 +5,7 @@ class BuildFailureWeigher(HostWeigher):
     """Builds that failed on the host since its last success."""
 
     multiplier_key = "build_failure_weight_multiplier"
+    ignores_servers = True
 
     def multiplier(self, profile: Profile) -> float:
         return -super().multiplier(profile)

@@ -9,6 +9,7 @@ class MetricsWeigher(HostWeigher):
     reads = Reads(options=["metrics.weight_setting", "metrics.required", "metrics.weight_of_unavailable"])
     multiplier_key = "metrics_weight_multiplier"
     multiplier_option = "metrics.weight_multiplier"
+    ignores_servers = True
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         super().__init__(conf)

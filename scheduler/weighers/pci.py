@@ -7,6 +7,7 @@ class PCIWeigher(HostWeigher):
     """Free PCI devices, negated, so that every server goes where it leaves the fewest behind."""
 
     multiplier_key = "pci_weight_multiplier"
+    ignores_servers = True
 
     def weigh(self, host: HostState) -> float:
         free = host.hardware.free_devices
