@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from types import FrameType
 
 from scheduler.errors import BadInput, DryfitError
 
@@ -36,28 +37,29 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
-    interrupts: list[int] = []
-
-    def interrupt(number: int, _: object) -> None:
-        interrupts.append(number)
-        raise KeyboardInterrupt
-
     if is_interruptible := signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, interrupt)
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         from scheduler.cli import startup
 
         startup.prepare()
-        status = run(sys.argv[1:])
-    except BaseException:
-        if not interrupts:  # a library that is interrupted as it loads may raise anything in its place
-            raise
+        return run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return INTERRUPTED
     finally:
         if is_interruptible:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         _drop_unwritable_output()
         gc.freeze()  # spares the interpreter a last walk over everything
-    return INTERRUPTED if interrupts else status
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """A library that meets an exception as it loads may swallow it, raise another or crash, so none is raised there."""
+    while frame:
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            os._exit(INTERRUPTED)
+        frame = frame.f_back
+    raise KeyboardInterrupt
 
 
 def _drop_unwritable_output() -> None:

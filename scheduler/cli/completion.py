@@ -1,7 +1,6 @@
 """`dryfit completion`"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from scheduler.cli import arguments, output
 
@@ -26,7 +25,7 @@ def run(options: Namespace) -> int:
     for action in (action for command in parser.walk() for action in command.actions):
         if action.metavar == "DIR":
             vars(action)["complete"] = shtab.DIRECTORY
-        elif action.type is Path or str(action.metavar).endswith(("FILE", "CHANGE")):
+        elif str(action.metavar).endswith(("FILE", "PLAN", "TRACE", "CHANGE")):
             vars(action)["complete"] = shtab.FILE
     output.write(shtab.complete(parser, options.shell))
     return 0
