@@ -7,6 +7,9 @@ hosts:
   - {name: "ssd-[1-2]", vcpus: 32, memory_mb: 131072, disk_gb: 800, cpu_allocation_ratio: 1.0}
 
 aggregates:
+  # `dryfit drain --each --by zone` tries the loss of each.
+  - {name: rack-a, hosts: ["cmp-[1-2]", ssd-1], metadata: {availability_zone: az1}}
+  - {name: rack-b, hosts: ["cmp-[3-4]", ssd-2], metadata: {availability_zone: az2}}
   - name: fast-disks
     hosts: ["ssd-[1-2]"]
     metadata: {ssd: "true"}
@@ -24,6 +27,6 @@ flavors:
 images:
   - {name: ubuntu}
 
-# What runs already.
+# What runs already. `usage` is what it really uses, for `dryfit report` and `dryfit overcommit`.
 servers:
-  - {name: billing, host: ssd-1, flavor: db.large}
+  - {name: billing, host: ssd-1, flavor: db.large, usage: {vcpus: 2, memory_mb: 24000}}
