@@ -57,6 +57,7 @@ def _fault(problem: str, event: Event) -> yaml.MarkedYAMLError:
 
 # What the YAML parser's own words leave a reader to guess.
 _SLIPS = {
+    r"(?m)^\[\w+\]\s*$": "this looks like nova.conf, which goes after --config-file",
     r"(?m)^ *\t": "indent with spaces, not tabs",
     "\u00a0": "there is a no-break space here, which looks like a space but is not one",
     r"(?m)^```": "remove the Markdown fence",

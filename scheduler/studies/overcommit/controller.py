@@ -52,6 +52,8 @@ class Controller:
             yield f"Still above {self._policy.hot_above:g}%: {listed(hot)}. Try `dryfit rebalance --goal hot`."
         if over := [name for name, host in hosts.items() if host.over_mb and host.code not in URGENT]:
             yield f"Over their ratio but not hot, so they keep their servers and take no more: {listed(over)}."
+        if hosts and all(host.code == "no-metrics" for host in hosts.values()):
+            yield "No host has fresh metrics or a rule. Give --metrics, --rules or servers' usage in the cloud file."
         if result.changed and self._scheduler.config.conf.ram_allocation_ratio:
             yield (
                 "nova.conf sets ram_allocation_ratio, and nova-compute writes that over a ratio set in Placement."

@@ -95,7 +95,9 @@ def _only_kind(scheduler: Scheduler) -> str:
         for host in hosts
     ):
         return hosts[0].name
-    raise BadInput("name the host to copy with --like, as the cloud does not have just one kind")
+    firsts = {(host.profile, *host.capacity.items()): host.name for host in reversed(hosts)}
+    examples = ", ".join(sorted(firsts.values())[:5]) or "it has no hosts"
+    raise BadInput(f"name the host to copy with --like, as the cloud does not have just one kind ({examples})")
 
 
 def _candidate(scheduler: Scheduler, workload: Workload, like: str, spare: int, caveats: list[str]) -> Candidate:
