@@ -17,6 +17,7 @@ from scheduler.studies.rebalance.shifting import Report, Shifter, drop_needless,
 from scheduler.studies.utilisation.options import DEFAULT_PRICES
 from scheduler.studies.utilisation.supply import Table
 
+LEEWAY = 2  # with moves to spare, a place is put off only if it costs so many times as much as the next
 LAST_RESORT = 1e6  # above any score of a fit
 
 
@@ -62,10 +63,9 @@ class Gatherer:
         drop_needless(draft, lambda: all(self._count(host) >= self._places[host] for host in sources))
 
     def _gather(self, squeeze: bool, report: Report) -> None:
-        """The place that should cost the fewest moves next."""
+        """The place that costs the fewest moves next. A squeezed one is kept: patience may not last to redo it."""
         draft = self._draft
-        # Putting off one that proves dearer means finding it twice, and patience may not last to squeeze again.
-        puts_off = draft.budget < len(draft.servers) and not squeeze
+        leeway = 1 if draft.budget < len(draft.servers) else LEEWAY
         queue = [entry for host in self._hosts if (entry := self._entry(host))]
         heapq.heapify(queue)
         self._may_gain[[host for *_, host in queue]] = True
@@ -76,7 +76,7 @@ class Gatherer:
             if entry and entry[0] <= expected:
                 if not self._free_a_place(host, squeeze):
                     entry = None
-                elif puts_off and queue and len(draft.steps) - kept > max(expected, queue[0][0]):
+                elif not squeeze and queue and len(draft.steps) - kept > leeway * max(expected, queue[0][0]):
                     entry = len(draft.steps) - kept, gap, host
                     draft.undo(kept)
                 else:
