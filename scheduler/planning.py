@@ -37,6 +37,7 @@ class Planning:
         mix: Mapping[str, int] | None = None,
         by: str = "zone",
         aggregate: str | None = None,
+        progress: Progress | None = None,
         **request: Unpack[RequestOptions],
     ) -> "Capacity":
         """How many more servers fit of each flavor (by default, of all), or how many sets of a `mix`."""
@@ -45,7 +46,7 @@ class Planning:
         def request_for(flavor: str) -> Request:
             return entry_of(flavor, request).request(self.cloud, None, DEFAULT_PROJECT)
 
-        survey = Survey(self.scheduler, by, aggregate)
+        survey = Survey(self.scheduler, by, aggregate, progress=progress)
         if mix is not None:
             return survey.mix({request_for(flavor): count for flavor, count in mix.items()})
         requests = map(request_for, as_names(flavors) or map(key_of, self.cloud.flavors))
@@ -57,8 +58,8 @@ class Planning:
         """How many whole copies of a template or a request list fit."""
         from scheduler.studies.capacity import Survey
 
-        workload = PlanFile(plan, options, self.config, self._seed).rehearse
-        return Survey(self.scheduler, by, aggregate).plan(Path(plan).name, workload)
+        survey = Survey(self.scheduler, by, aggregate, progress=options.pop("progress", None))
+        return survey.plan(Path(plan).name, PlanFile(plan, options, self.config, self._seed).rehearse)
 
     def drain(
         self,
@@ -125,24 +126,27 @@ class Planning:
         like: Names = (),
         prices: Prices = None,
         spare: int = 0,
+        progress: Progress | None = None,
         **request: Unpack[RequestOptions],
     ) -> "Size":
         """How many copies of a host must be added for the request (if any) to fit, and `spare` hosts to be lost."""
-        from scheduler.studies.size.search import size
+        from scheduler.studies.size.search import Sizing
 
+        sizing = Sizing(self.scheduler, as_names(like), prices or {}, spare, progress)
         if flavor is None:
-            return size(self.scheduler, lambda _: [], as_names(like), prices or {}, spare)
+            return sizing.of(lambda _: [])
         entry = entry_of(flavor, request)
         made, names = entry.request(self.cloud, None, DEFAULT_PROJECT), entry.names()
-        return size(self.scheduler, lambda trial: trial.boot(made, names), as_names(like), prices or {}, spare)
+        return sizing.of(lambda trial: trial.boot(made, names))
 
     def size_for(
         self, plan: File, *, like: Names = (), prices: Prices = None, spare: int = 0, **options: Unpack[PlanOptions]
     ) -> "Size":
-        from scheduler.studies.size.search import size
+        from scheduler.studies.size.search import Sizing
 
+        progress = options.pop("progress", None)
         workload = PlanFile(plan, options, self.config, self._seed).rehearse
-        return size(self.scheduler, workload, as_names(like), prices or {}, spare)
+        return Sizing(self.scheduler, as_names(like), prices or {}, spare, progress).of(workload)
 
     def size_growth(
         self,
@@ -153,11 +157,12 @@ class Planning:
         like: Names = (),
         prices: Prices = None,
         spare: int = 0,
+        progress: Progress | None = None,
     ) -> "Size":
         """As `size`, for more of the servers that run: a `share` of 0.15 is 15% more."""
-        from scheduler.studies.size.search import size_growth
+        from scheduler.studies.size.search import Sizing
 
-        return size_growth(self.scheduler, share, by, project, as_names(like), prices or {}, spare)
+        return Sizing(self.scheduler, as_names(like), prices or {}, spare, progress).of_growth(share, by, project)
 
     def add_hosts(self, like: str, count: int) -> None:
         """Empty copies of a host, in its aggregates."""

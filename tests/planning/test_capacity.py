@@ -168,3 +168,21 @@ def test_csv_follows_by(twin, dryfit, tmp_path):
     twin({}, {"disk_gb": 20})
     out = dryfit("capacity", "--by", "host", "-f", "csv", "--cloud", tmp_path / "cloud.yaml").out
     assert out.splitlines() == ["flavor,host,servers", "s,h1,10", "s,h2,2"]
+
+
+@pytest.mark.parametrize("cut", [2, 1000])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_filling_host_by_host_says_all_that_booting_says(drawn_case, write, monkeypatch, seed, cut):
+    case, limit = drawn_case("hardware", seed), write("cut.conf", f"[scheduler]\nmax_placement_results = {cut}\n")
+    twin = Twin(case / "cloud.yaml", [case / "nova.conf", limit])
+    twin.place(case / "requests.yaml")
+    answer = twin.capacity(by="host")
+    monkeypatch.setattr("scheduler.studies.capacity.simulation.host_by_host", lambda *_: None)
+    assert answer == twin.capacity(by="host")
+
+
+def test_like_hosts_with_pinned_cpus_are_filled_once(twin):
+    node = {"memory_mb": 16384, "dedicated_cpus": "0-7"}
+    conf, flavor = f"{FILTERS}NUMATopologyFilter", {"extra_specs": {"hw:cpu_policy": "dedicated"}}
+    cloud = twin({"name": "h[1-100]", "vcpus": 0, "numa_nodes": [node]}, conf=conf, flavor=flavor)
+    assert Survey(cloud.scheduler, limit=10).room(cloud.cloud.request("s")).fits == 800

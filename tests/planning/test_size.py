@@ -135,6 +135,25 @@ def test_growth_reaches_its_share_of_vcpus_and_ram(twin, vcpus, ram, share):
     assert 0 <= grown.memory_mb - share * (9216 + ram) <= 65536
 
 
+@pytest.mark.parametrize(("small", "share"), [(9, 0.1), (2, 0.4), (30, 0.02)])
+def test_growth_does_not_copy_a_server_that_dominates_its_group(twin, small, share):
+    servers = [*running("h1", small), {"name": "x", "host": "h1", "flavor": "x"}]
+    flavors = [{"name": "x", "vcpus": 64, "ram": 65536, "disk": 1}]
+    [grown] = twin({"vcpus": 80, "memory_mb": 131072}, flavors=flavors, servers=servers).size_growth(share).growth
+    assert 0 <= grown.vcpus - share * (small + 64) < 1
+
+
+def test_each_group_grows_as_if_it_were_asked_about_alone(twin):
+    servers = [server | {"project": f"p{n % 4 // 2 + n % 5 // 4}"} for n, server in enumerate(running("h1", 10))]
+    cloud, steps = twin({}, servers=servers), []
+    groups = cloud.size_growth(5, progress=lambda *step: steps.append(step)).growth
+    assert groups == [cloud.size_growth(5, project=group.name).growth[0] for group in groups]
+    assert [group.hosts_needed for group in groups] == [
+        cloud.size_growth(5, project=g.name).hosts_needed for g in groups
+    ]
+    assert {done for done, _, _ in steps} == set(range(len(groups) + 1))
+
+
 def test_each_zone_grows_at_home_with_its_own_kind(twin):
     zones, like = [zone("az1", "h1"), zone("az2", "h2")], ["h1", "h2"]
     one = twin({}, {}, aggregates=zones, servers=running("h1", 10)).size_growth(1, by="zone", like=like)

@@ -18,7 +18,7 @@ def in_closed_form(pipeline: Pipeline, plugins: Plugins) -> Filling | None:
     """None if only booting tells."""
     pool = pipeline.pool
     pool.sync()
-    if not pipeline.is_plain or _a_weigher_may_crash(pipeline, plugins):
+    if not pipeline.is_plain or a_weigher_may_crash(pipeline, plugins):
         return None
     demand = pipeline.request.needs.queries[0].demand
     bounds = {name: pool.free[name].clip(0) // amount for name, amount in demand}
@@ -50,7 +50,7 @@ def in_closed_form(pipeline: Pipeline, plugins: Plugins) -> Filling | None:
     return Filling(int(servers.sum()), servers, {cause: hosts for cause, hosts in stopped if hosts})
 
 
-def _a_weigher_may_crash(pipeline: Pipeline, plugins: Plugins) -> bool:
+def a_weigher_may_crash(pipeline: Pipeline, plugins: Plugins) -> bool:
     """One of ours does so only for a host that it cannot weigh now. An operator's might at any time."""
     is_foreign = any(not type(weigher).__module__.startswith("scheduler.weighers.") for weigher in plugins.weighers)
     return is_foreign or any(np.isnan(raw).any() for _, raw in pipeline.pool.separate_rows)

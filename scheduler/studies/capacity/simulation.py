@@ -1,22 +1,26 @@
 """Counting by booting until the first refusal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from scheduler.engine.checkpoint import Checkpoint
+from scheduler.engine.pipeline import Pipeline
 from scheduler.engine.placement import Room
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, CannotTell, Refusal
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
 from scheduler.studies.capacity.closed_form import CUT
+from scheduler.studies.capacity.host_by_host import host_by_host
 from scheduler.studies.capacity.results import Filling
 from scheduler.studies.reach import Reach
 from scheduler.studies.trial import Workload, trial_of
+
+CLAIMS_IN_A_BOOT = 8  # a claim alone costs about that much less
 
 
 class PastLimit(BadInput):
@@ -26,8 +30,9 @@ class PastLimit(BadInput):
 
 
 class Simulation:
-    def __init__(self, scheduler: Scheduler, limit: int) -> None:
-        self._scheduler, self._limit, self._booted = scheduler, limit, 0
+    def __init__(self, scheduler: Scheduler, limit: int, on_work: Callable[[], None]) -> None:
+        self._scheduler, self._limit, self._booted = scheduler, limit, 0.0
+        self._on_work = on_work
 
     @cached_property
     def _trial(self) -> Scheduler:
@@ -41,6 +46,11 @@ class Simulation:
             return self._fill(workload)
         finally:
             checkpoint.restore()
+
+    def fill_with(self, pipeline: Pipeline, request: Request) -> Filling:
+        """Servers of one request, for which the pipeline was compiled."""
+        filling = host_by_host(pipeline, self._scheduler, lambda: self._spend(1 / CLAIMS_IN_A_BOOT))
+        return filling or self.fill(Boots({request: 1}))
 
     def refusal_of(self, request: Request) -> str | None:
         """For a request that is known to find no host, so that there is nothing to undo."""
@@ -59,10 +69,11 @@ class Simulation:
             landed.update(decision.host for decision in decisions if decision.host and not decision.deleted)
             self._spend(len(decisions))
 
-    def _spend(self, servers: int) -> None:
+    def _spend(self, servers: float) -> None:
         self._booted += servers
         if self._booted > self._limit:
             raise PastLimit(self._limit)
+        self._on_work()
 
     def _limits(self, workload: Workload, refused: Decision) -> dict[str, int]:
         if isinstance(workload, Boots):

@@ -1,6 +1,6 @@
 """One question about capacity: in closed form where that holds, and else by simulation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -15,7 +15,7 @@ from scheduler.studies.capacity.closed_form import in_closed_form
 from scheduler.studies.capacity.losses import Stock
 from scheduler.studies.capacity.results import Capacity, Filling, Room
 from scheduler.studies.capacity.simulation import Boots, PastLimit, Simulation
-from scheduler.studies.trial import Workload, host_groups, hosts_in, trial_of, with_disabled
+from scheduler.studies.trial import Progress, Workload, host_groups, hosts_in, trial_of, with_disabled
 
 MAX_SIMULATED = 250_000  # servers for one question
 MAX_SIMULATED_IN_PASSING = 25_000  # where capacity is only a part of the answer
@@ -25,24 +25,39 @@ class Survey:
     """Changes nothing in the scheduler's cloud. With an `aggregate`, all other hosts count as disabled."""
 
     def __init__(
-        self, scheduler: Scheduler, by: str = "zone", aggregate: str | None = None, limit: int = MAX_SIMULATED
+        self,
+        scheduler: Scheduler,
+        by: str = "zone",
+        aggregate: str | None = None,
+        limit: int = MAX_SIMULATED,
+        progress: Progress | None = None,
     ) -> None:
         if aggregate is not None:
             cloud = scheduler.cloud
             others = {host.name for host in set(cloud.hosts).difference(hosts_in(cloud, "aggregate", aggregate))}
             scheduler = trial_of(scheduler, with_disabled(cloud, others))
-        self._scheduler, self._by = scheduler, by
+        self._scheduler, self._by, self._progress, self._step = scheduler, by, progress, (0, 1, "")
         self._compiler = Compiler(scheduler.cloud, scheduler.config, scheduler.plugins)
-        self._simulation, self._stock = Simulation(scheduler, limit), Stock(scheduler.cloud)
+        self._simulation, self._stock = Simulation(scheduler, limit, self._show_progress), Stock(scheduler.cloud)
         groups = {} if by == "project" else host_groups(scheduler.cloud, by)
         self._group_names = list(groups)
         self._members = np.array([host.index for hosts in groups.values() for host in hosts], np.intp)
         self._group_of_member = np.repeat(np.arange(len(groups)), np.array([*map(len, groups.values())], np.intp))
         self._projects = sorted({s.request.project for s in scheduler.cloud.servers}) if by == "project" else []
 
-    def flavors(self, requests: Iterable[Request]) -> Capacity:
+    def flavors(self, requests: Collection[Request]) -> Capacity:
         """Each as if nothing else were booted."""
-        return Capacity([self.room(request) for request in requests], self._by, notes=self._scheduler.notes())
+        return Capacity(list(map(self.room, self.in_turn(requests))), self._by, notes=self._scheduler.notes())
+
+    def in_turn(self, requests: Collection[Request]) -> Iterator[Request]:
+        for done, request in enumerate(requests):
+            self._step = done, len(requests), f"counting {request.flavor.name}"
+            self._show_progress()
+            yield request
+
+    def _show_progress(self) -> None:
+        if self._progress:
+            self._progress(*self._step)
 
     def mix(self, counts: Mapping[Request, int]) -> Capacity:
         if not counts or min(counts.values()) < 1 or sum(counts.values()) > MAX_SIMULATED:
@@ -53,6 +68,7 @@ class Survey:
     def plan(self, label: str, workload: Workload) -> Capacity:
         if self._by == "project":
             raise BadInput("a mix or a plan is counted for one project at a time; name it with --project")
+        self._step = 0, 1, f"counting copies of {label}"
         room = self._described(label, self._simulation.fill(workload))
         room.method = "simulation"
         return Capacity([room], self._by, "plan", self._scheduler.notes())
@@ -70,7 +86,7 @@ class Survey:
         try:
             pipeline = self._compiler.compile(request)
             counted = in_closed_form(pipeline, self._scheduler.plugins)
-            filling = counted or self._simulation.fill(Boots({request: 1}))
+            filling = counted or self._simulation.fill_with(pipeline, request)
         except Refusal as refusal:
             return Room(name, 0, reason=str(refusal))
         except CannotTell as error:
@@ -95,13 +111,19 @@ class Survey:
 
 
 def flavors_that_fit(
-    scheduler: Scheduler, project: str = DEFAULT_PROJECT, zone: str | None = None, aggregate: str | None = None
+    scheduler: Scheduler,
+    project: str = DEFAULT_PROJECT,
+    zone: str | None = None,
+    aggregate: str | None = None,
+    progress: Progress | None = None,
 ) -> list[Room]:
     """For every flavor of the cloud. Where we cannot tell, or simulation passes its limit, `fits` is None."""
-    cloud, survey, rooms = scheduler.cloud, Survey(scheduler, aggregate=aggregate, limit=MAX_SIMULATED_IN_PASSING), []
-    for flavor in cloud.flavors:
+    cloud, rooms = scheduler.cloud, []
+    survey = Survey(scheduler, aggregate=aggregate, limit=MAX_SIMULATED_IN_PASSING, progress=progress)
+    requests = [cloud.request(key_of(flavor), project=project, availability_zone=zone) for flavor in cloud.flavors]
+    for request in survey.in_turn(requests):
         try:
-            rooms.append(survey.room(cloud.request(key_of(flavor), project=project, availability_zone=zone)))
+            rooms.append(survey.room(request))
         except PastLimit as error:
-            rooms.append(Room(flavor.name, None, flavor.id, reason=str(error)))
+            rooms.append(Room(request.flavor.name, None, request.flavor.id, reason=str(error)))
     return rooms

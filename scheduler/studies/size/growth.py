@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,6 +16,8 @@ from scheduler.model.server import Server
 from scheduler.studies.trial import HOST_GROUPINGS, groups_of
 
 MAX_NEW_SERVERS = 250_000
+PAST_LIMIT = f"growth must be from 0 up to the limit of {MAX_NEW_SERVERS:,} new servers"
+MAX_OVERSHOOT = 2  # times the growth that was asked for
 UNGROUPED = "(none)"
 
 
@@ -25,13 +28,16 @@ class NewServers:
     requests: list[Request]
 
     def __call__(self, scheduler: Scheduler) -> list[Decision]:
-        return [scheduler.boot(request, [f"growth-{n}"])[0] for n, request in enumerate(self.requests, 1)]
+        return list(self.one_by_one(scheduler))
+
+    def one_by_one(self, scheduler: Scheduler) -> Iterator[Decision]:
+        return (scheduler.boot(request, [f"growth-{n}"])[0] for n, request in enumerate(self.requests, 1))
 
 
 def grown(cloud: Cloud, share: float, by: str, project: str | None) -> dict[str, NewServers]:
     """Each group's servers, VCPUs and RAM grow by at least `share`. `by` may also be a key of servers' metadata."""
     if not share >= 0 or share * len(cloud.servers) > MAX_NEW_SERVERS or math.isinf(share):
-        raise BadInput(f"growth must be from 0 up to the limit of {MAX_NEW_SERVERS:,} new servers")
+        raise BadInput(PAST_LIMIT)
     groupings = {"project", *HOST_GROUPINGS, *(key for server in cloud.servers for key in server.metadata or ())}
     if by not in groupings:
         known = "project, zone, aggregate, host or a key of some server's metadata"
@@ -44,7 +50,10 @@ def grown(cloud: Cloud, share: float, by: str, project: str | None) -> dict[str,
             groups[_group_of(cloud, server, by)].append(another(server.request, zone))
     if not groups:
         raise BadInput(f"{f'project {project!r}' if project else 'the cloud'} has no servers that could grow")
-    return {name: NewServers(_sample(groups[name], share)) for name in sorted(groups)}
+    new = {name: NewServers(_closest_sample(groups[name], share)) for name in sorted(groups)}
+    if sum(len(each.requests) for each in new.values()) > MAX_NEW_SERVERS:
+        raise BadInput(PAST_LIMIT)
+    return new
 
 
 def unattached(request: Request) -> Request:
@@ -65,17 +74,32 @@ def _group_of(cloud: Cloud, server: Server, by: str) -> str:
     return server.request.project if by == "project" else (server.metadata or {}).get(by, UNGROUPED)
 
 
-def _sample(requests: list[Request], share: float) -> list[Request]:
-    """At even steps from the largest to the smallest, and then what it takes to reach the share of VCPUs and RAM."""
+def _closest_sample(requests: list[Request], share: float) -> list[Request]:
+    """A copy of a server that dominates its group would be far more than the share. Smaller ones then stand in."""
+    totals, sources = _totals(requests), sorted(requests, key=_largest_first)
+    wanted = [math.ceil(round(total * share, 9)) for total in totals]  # 10% of 30 is 3, not 3.0000000000000004
 
-    def part(total: int) -> int:
-        return math.ceil(round(total * share, 9))  # 10% of 30 is 3, not 3.0000000000000004
+    def overshoot(sample: list[Request]) -> float:
+        return max(got / part for got, part in zip(_totals(sample)[1:], wanted[1:], strict=True)) if sample else 0
 
-    count, by_size = part(len(requests)), sorted(requests, key=_largest_first)
-    sample = [by_size[int((step + 0.5) * len(requests) / count)] for step in range(count)]
-    all_vcpus, all_ram = sum(r.flavor.vcpus for r in requests), sum(r.flavor.ram for r in requests)
-    vcpus = part(all_vcpus) - sum(r.flavor.vcpus for r in sample)
-    ram = part(all_ram) - sum(r.flavor.ram for r in sample)
+    samples = [_sample(sources, totals, wanted)]
+    while overshoot(samples[-1]) > MAX_OVERSHOOT:
+        largest = max(samples[-1], key=lambda request: overshoot([request]))
+        if not (sources := [each for each in sources if _largest_first(each) != _largest_first(largest)]):
+            break
+        samples.append(_sample(sources, totals, wanted))
+    return min(samples, key=overshoot)
+
+
+def _totals(requests: list[Request]) -> list[int]:
+    return [len(requests), sum(r.flavor.vcpus for r in requests), sum(r.flavor.ram for r in requests)]
+
+
+def _sample(by_size: list[Request], totals: list[int], wanted: list[int]) -> list[Request]:
+    """At even steps from the largest to the smallest, and then what it takes to reach the VCPUs and RAM wanted."""
+    count, (_, all_vcpus, all_ram) = wanted[0], totals
+    sample = [by_size[int((step + 0.5) * len(by_size) / count)] for step in range(count)]
+    _, vcpus, ram = (part - got for part, got in zip(wanted, _totals(sample), strict=True))
 
     def missing_and_size(request: Request) -> tuple[int, int]:
         """Each resource weighs as a part of its total."""
