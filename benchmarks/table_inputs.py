@@ -97,6 +97,12 @@ def write_inputs(folder, kind, hosts, seed):
     arguments = [hosts, boots, folder, "--flavors=60", *KINDS[kind].format(hosts=hosts).split()]
     options, rng = make_parser().parse_args(map(str, arguments)), random.Random(f"{seed} {kind} {hosts}")
     cloud = make_cloud(rng, options)
+    like = next(each for each in cloud["aggregates"] if each["name"] == "rack0")
+    like["metadata"] = {
+        "ssd": "true",
+        "gen": "5",
+        "use": "db web",
+    }  # `size` copies its hosts, so they suit every flavor
     cloud["servers"] = scatter(rng, cloud)
     cloud["flavors"] += [SMALL, LARGE, TOO_BIG]
     cloud |= {"images": [{"name": "ubuntu"}], "clusters": [{"name": "web", "profiles": [{"flavor": "small"}]}]}
@@ -107,6 +113,7 @@ def write_inputs(folder, kind, hosts, seed):
         write_yaml(folder / f"{name}.yaml", document)
     (folder / "nova.conf").write_text(make_conf(options) + "[DEFAULT]\nmax_resources_per_stack = -1\n")
     if kind == "plain":
+        (folder / "tight.conf").write_text("[DEFAULT]\nram_allocation_ratio = 0.3\n")  # so that growth needs hosts
         write_series(rng, folder, cloud, boots)
         for form in ("json", "yaml"):
             place = f"place stack.json --stack shop --cloud cloud.json --config-file nova.conf --save stacked.{form}"

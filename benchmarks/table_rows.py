@@ -60,7 +60,12 @@ ROWS = [
         f"size('large', count={{n}}, like='{LIKE}')",
         "size",
     ),
-    study(f"size --growth 30% --like {LIKE}", f"size_growth(0.3, like='{LIKE}')", "size --growth"),
+    study(f"size --growth 10% --like {LIKE}", f"size_growth(0.1, like='{LIKE}')", "size --growth, with room"),
+    Row(
+        "size --growth, hosts needed",
+        f"size --growth 10% --like {LIKE} {CLOUD} --config-file tight.conf",
+        f"Twin('cloud.json', ['nova.conf', 'tight.conf']).size_growth(0.1, like='{LIKE}')",
+    ),
     study("report", "report()"),
     study("report --usage usage.csv -f html", "report(usage=['usage.csv'])", "report --usage -f html"),
     study("report", "report()", "report, NUMA and PCI", kind="numa"),
