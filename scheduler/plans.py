@@ -30,10 +30,11 @@ Progress = Callable[[int, int, str], None]
 
 
 class PlanOptions(TypedDict, total=False):
-    """How to read a plan. The first three are for templates, as `openstack stack create` takes them."""
+    """How to read a plan. The first four are for templates, as `openstack stack create` takes them."""
 
     environments: Sequence[File]
     parameters: Mapping[str, object]
+    parameter_files: Sequence[File]
     template_dir: File | None
     default_flavor: str | None
     project: str
@@ -121,7 +122,7 @@ def _is_request_list(document: Document, options: Mapping[str, Any]) -> bool:
         raise TypeError(f"unexpected arguments: {', '.join(sorted(unknown))}")
     keys = document.top_keys()
     if "requests" in keys:
-        if options.get("environments") or options.get("parameters"):
+        if options.get("environments") or options.get("parameters") or options.get("parameter_files"):
             raise BadInput("a request list takes no environments or parameters", str(document.path))
         return True
     from scheduler.orchestration import is_template
@@ -142,6 +143,7 @@ def _stack_options(options: PlanOptions, seed: int, config: Config) -> "StackOpt
     return StackOptions(
         environments=[Path(path) for path in options.get("environments", ())],
         parameters=options.get("parameters", {}),
+        parameter_files=[Path(path) for path in options.get("parameter_files", ())],
         default_flavor=options.get("default_flavor"),
         template_dir=Path(template_dir) if template_dir else None,
         project=options.get("project", DEFAULT_PROJECT),

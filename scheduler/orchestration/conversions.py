@@ -2,14 +2,19 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from scheduler.errors import BadInput, did_you_mean
-from scheduler.orchestration.values import Value
+from scheduler.orchestration.budget import NODE_WORK, Rejection, spend
+from scheduler.orchestration.values import MAX_NAME_LENGTH, Value, rebuild
 
+MAX_DIGITS = 100
 T = TypeVar("T")
 
+_TOO_LARGE = 10**MAX_DIGITS
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _KINDS = {
     bool: "true or false",
     dict: "a mapping",
@@ -34,7 +39,11 @@ def expect(value: Value, kind: type[T]) -> T:
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> BadInput:
-    return BadInput(f"unknown {kind} {name!r}{did_you_mean(str(name), map(str, known))}")
+    if len(text := str(name)) > MAX_NAME_LENGTH:
+        return BadInput(f"unknown {kind} of {len(text):,} characters")
+    names = list(map(str, known))
+    spend(len(names) * (NODE_WORK + len(text)) * len(text))  # each is compared with it, letter by letter
+    return BadInput(f"unknown {kind} {name!r}{did_you_mean(text, names)}")
 
 
 def one_of(kind: str, name: Value, known: Collection[str]) -> str:
@@ -55,13 +64,19 @@ def to_text(value: Value) -> str:
     return str(value) if isinstance(value, int | float) else expect(value, str)
 
 
+def to_name(value: Value) -> str:
+    if len(name := to_text(value)) > MAX_NAME_LENGTH:
+        raise BadInput(f"this name is longer than the limit of {MAX_NAME_LENGTH} characters")
+    return name
+
+
 def to_texts(value: Value) -> list[str]:
     return [to_text(item) for item in to_list(value)]
 
 
 def to_number(value: Value) -> int | float:
     if isinstance(value, int):
-        return value
+        return bounded(value)
     if isinstance(value, str | float):
         for parse in (int, float):
             try:
@@ -69,8 +84,14 @@ def to_number(value: Value) -> int | float:
             except ValueError:
                 continue
             if isinstance(number, int) or math.isfinite(number):
-                return number
+                return bounded(number)
     raise mismatch("a number", value)
+
+
+def bounded(number: int | float) -> int | float:
+    if abs(number) >= _TOO_LARGE:
+        raise Rejection(f"a number grows past the limit of {MAX_DIGITS} digits")
+    return number
 
 
 def to_integer(value: Value) -> int:
@@ -93,9 +114,24 @@ def to_boolean(value: Value) -> bool:
 
 def as_sent(value: Value) -> Value:
     """Clients send YAML to Heat as JSON, which turns keys such as `0` and `yes` into text."""
-    if isinstance(value, dict):
-        return {json.dumps(k) if isinstance(k, int | float | None) else k: as_sent(v) for k, v in value.items()}
-    return [as_sent(item) for item in value] if isinstance(value, list) else value
+    return rebuild(value, _as_sent, keys=False)
+
+
+def _as_sent(part: Value) -> Value:
+    if isinstance(part, str):
+        if not part.isascii() and _SURROGATE.search(part):
+            raise BadInput("some text is not valid Unicode: it holds half of a surrogate pair, or a stray byte")
+    elif isinstance(part, dict):
+        return {key if isinstance(_as_sent(key), str) else _as_key(key): item for key, item in part.items()}
+    elif isinstance(part, int):
+        bounded(part)
+    elif isinstance(part, bytes):
+        raise BadInput("binary data cannot be sent as JSON; remove the !!binary tag")
+    return part
+
+
+def _as_key(key: Value) -> str:
+    return json.dumps(key) if isinstance(key, int | float | None) else str(key)
 
 
 def from_json(value: Value) -> Value:
@@ -103,6 +139,7 @@ def from_json(value: Value) -> Value:
     if not isinstance(value, str) or not value:
         return value
     try:
-        return json.loads(value)
-    except ValueError:
+        spend(len(value))
+        return as_sent(json.loads(value))
+    except (ValueError, RecursionError):
         raise BadInput("expected JSON, got other text") from None

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,19 +14,21 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.results import Change, Event, Schedule, Step
 from scheduler.model.stacks import StackRecord, StackResource
+from scheduler.orchestration.budget import Budget, Rejection
 from scheduler.orchestration.digests import Digester
 from scheduler.orchestration.durations import Durations
 from scheduler.orchestration.environment import Environment
 from scheduler.orchestration.events import event_log
 from scheduler.orchestration.factory import Factory
 from scheduler.orchestration.life import Ledger, Life
+from scheduler.orchestration.location import Location
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.resource import Resource, Run, Site
 from scheduler.orchestration.revision import changes_of, records_of
 from scheduler.orchestration.rollback import take_back
 from scheduler.orchestration.stack import Stack
 from scheduler.orchestration.timeline import schedule_of, step_of
-from scheduler.orchestration.values import Rejection, for_display
+from scheduler.orchestration.values import for_display, size_of
 from scheduler.orchestration.zones import check_zones, zoned_hosts
 from scheduler.sources.document import Document
 
@@ -63,11 +66,14 @@ class Deployment:
     def __init__(
         self, document: Document, options: StackOptions, cloud: Cloud | None, scheduler: Scheduler | None
     ) -> None:
-        environment = Environment(options.environments)
-        factory = Factory(environment, options.template_dir)
-        self._template = factory.parse(document)
+        self._top, self._budget = Location(document), Budget()
+        with self._within_limits():
+            environment = Environment(options.environments, options.parameter_files)
+            factory = Factory(environment, options.template_dir)
+            self._template = factory.parse(document)
         self._bind = partial(environment.bind, self._template, options.parameters)
-        self._run = Run(options, cloud, scheduler, factory.instantiate, Durations(options.config, options.durations))
+        durations = Durations(options.config, options.durations)
+        self._run = Run(options, cloud, scheduler, factory.instantiate, durations, self._budget)
         self._stack = Stack(Site(self._run, environment.registry, (document.path,)))
         self._resources: list[Resource] = []
 
@@ -93,7 +99,7 @@ class Deployment:
 
     def _make(self) -> dict[str, object]:
         """Returns the outputs."""
-        try:
+        with self._within_limits():
             parameters = self._bind()
             if self._run.options.is_recorded and self._run.scheduler:
                 self._stack.site.life = self._recall(self._run.scheduler.cloud)
@@ -101,9 +107,20 @@ class Deployment:
             self._resources = list(_flatten(self._stack.resources.values()))
             for resource in self._resources:
                 resource.finish()
-            return {name: self._show_output(name) for name in self._template.outputs}
+            outputs = {name: self._show_output(name) for name in self._template.outputs}
+            with self._template.location / self._template.spell("outputs"):
+                size_of(outputs)  # each may be the same large value
+            return outputs
+
+    @contextmanager
+    def _within_limits(self) -> Iterator[None]:
+        try:
+            with self._budget.in_force():
+                yield
+            with self._top:
+                self._budget.check()
         except RecursionError:
-            raise self._template.location.fault("values or conditions are nested too deeply") from None
+            raise self._top.fault("values, conditions or imports are nested too deeply") from None
 
     def _recall(self, cloud: Cloud) -> Life:
         options, old = self._run.options, None

@@ -1,15 +1,16 @@
 """Short digests of properties, by which an update tells what changed without a record of the values."""
 
 from collections.abc import Callable
-from hashlib import blake2b, file_digest
+from hashlib import blake2b, sha256
 from pathlib import Path
 
 from scheduler.errors import DryfitError
-from scheduler.orchestration.files import find_file
+from scheduler.orchestration.budget import spend
+from scheduler.orchestration.files import find_file, read_file
 from scheduler.orchestration.parameters import sounds_secret
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.registry import FileContent
-from scheduler.orchestration.values import MASK, Secret, Unknown, Value
+from scheduler.orchestration.values import ITEM_SIZE, MASK, READING_DISCOUNT, Secret, Unknown, Value
 
 DIGEST_BYTES = 6
 
@@ -20,6 +21,7 @@ class Digester:
     def __init__(self, template_dir: Path | None) -> None:
         self._template_dir = template_dir
         self._known: dict[tuple[int, bool], tuple[str, Value]] = {}  # keeps the value alive, so its id stays its own
+        self._files: dict[Path, str] = {}
         self.has_masked = False
 
     def of(self, properties: Properties, is_passed_on: Callable[[str], bool]) -> dict[str, str]:
@@ -50,6 +52,7 @@ class Digester:
         if not isinstance(value, str | int | float | None):
             return type(value).__name__  # a dialect's own object, whose text may differ from run to run
         self.has_masked |= is_secret
+        spend(ITEM_SIZE + (len(value) // READING_DISCOUNT if isinstance(value, str) else 0))
         return MASK if is_secret else repr(value)
 
     def _parts(self, value: Value, is_secret: bool) -> object:
@@ -66,11 +69,10 @@ class Digester:
 
     def _file(self, content: FileContent) -> str:
         file = content.file
-        try:
-            with find_file(file.reference, file.location.document.path, self._template_dir).open("rb") as stream:
-                return file_digest(stream, "sha256").hexdigest()
-        except OSError as error:
-            raise file.location.fault(f"{file.reference} cannot be read: {error.strerror}") from None
+        path = find_file(file.reference, file.location.document.path, self._template_dir)
+        if path not in self._files:
+            self._files[path] = sha256(read_file(path)).hexdigest()
+        return self._files[path]
 
 
 def _digest(text: str) -> str:

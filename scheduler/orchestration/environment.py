@@ -36,13 +36,18 @@ class _Setting:
 class Environment:
     """Several files, layered in order."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
+    def __init__(self, paths: Iterable[Path], parameter_files: Iterable[Path]) -> None:
         self.registry = Registry()
         self._values: dict[str, list[_Setting]] = {}
         self._defaults: dict[str, list[_Setting]] = {}
         self._strategies: dict[str, str] = {}
         for path in paths:
             self._add(Document(path))
+        for path in parameter_files:
+            top = Location(Document(path))
+            for name, value in top.mapping(top.read()).items():
+                if value is not None:
+                    self._values[name] = [_Setting(value, "overwrite", top / name)]
 
     def set_defaults(self, template: Template) -> Template:
         """The template with `parameter_defaults` in place of its own."""
@@ -56,20 +61,25 @@ class Environment:
     def bind(self, template: Template, overrides: Mapping[str, Value]) -> dict[str, Value]:
         """The parameter values of the top template."""
         section, values = template.location / template.spell("parameters"), {}
-        overrides = {name: as_sent(value) for name, value in overrides.items() if value is not None}
+        overrides = {name: value for name, value in overrides.items() if value is not None}
         for name in {**self._values, **overrides}:
+            if name in overrides and name not in template.parameters:
+                cause = unknown_name("parameter", name, template.parameters).cause
+                raise BadInput(cause, f"the parameters given for {template.location.document.path}")
             with section / name if name in overrides else self._values[name][-1].location:
                 if name not in template.parameters:
                     raise unknown_name("parameter", name, template.parameters)
                 parameter = template.parameters[name]
-                given = overrides[name] if name in overrides else _merge_settings(self._values[name], parameter)
+                given = (
+                    as_sent(overrides[name]) if name in overrides else _merge_settings(self._values[name], parameter)
+                )
                 values[name] = parameter.accept(given)
         with section:
             return with_defaults(template.parameters, values)
 
     def _add(self, document: Document) -> None:
         top = Location(document)
-        sections = top.mapping(as_sent(document.as_heat_reads_it()), _SECTIONS, "environment section")
+        sections = top.mapping(top.read(), _SECTIONS, "environment section")
         self.registry |= Registry.parse(sections.get("resource_registry"), top / "resource_registry")
         location = top / "parameter_merge_strategies"
         strategies = location.mapping(sections.get("parameter_merge_strategies"))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NoReturn, Protocol
 
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Unknown, Value
@@ -68,6 +69,7 @@ class ListOf(Expression):
         self.links = _links_of(items)
 
     def evaluate(self, scope: Scope) -> Value:
+        spend(len(self.items))
         return [value for item in self.items if (value := item.evaluate(scope)) is not OMITTED]
 
 
@@ -77,6 +79,7 @@ class MappingOf(Expression):
         self.links = _links_of(items.values())
 
     def evaluate(self, scope: Scope) -> Value:
+        spend(len(self.items))
         return {key: value for key, item in self.items.items() if (value := item.evaluate(scope)) is not OMITTED}
 
     def evaluate_lazily(self, scope: Scope) -> Value:
@@ -117,6 +120,7 @@ class Call(Expression):
 
     def evaluate(self, scope: Scope) -> Value:
         with self.location:
+            spend(NODE_WORK)
             return self.function(scope, value_of(self.argument, scope))
 
 

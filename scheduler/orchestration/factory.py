@@ -4,7 +4,8 @@ from pathlib import Path
 
 from scheduler.engine import entry_points
 from scheduler.errors import BadInput, CannotTell
-from scheduler.orchestration.dialects import parse_template
+from scheduler.orchestration.conversions import to_name
+from scheduler.orchestration.dialects import open_template, parse_template
 from scheduler.orchestration.environment import Environment
 from scheduler.orchestration.files import find_file
 from scheduler.orchestration.nesting import NestedTemplate
@@ -38,7 +39,7 @@ class Factory:
         return template
 
     def instantiate(self, parent: Site, name: str, definition: Definition) -> Resource:
-        target = parent.registry.resolve(definition.type, name)
+        target = parent.registry.resolve(to_name(definition.type), to_name(name))
         if isinstance(target, str) and target.endswith((".yaml", ".template")):
             target = TemplateFile(target, definition.location / "type")
         site = Site(
@@ -72,7 +73,7 @@ class Factory:
         if key not in self._by_reference:
             with file.location:
                 path = find_file(file.reference, file.location.document.path, self._template_dir)
-            self._by_reference[key] = self._by_path.get(path.resolve()) or self.parse(Document(path))
+            self._by_reference[key] = self._by_path.get(path.resolve()) or self.parse(open_template(path))
         return self._by_reference[key]
 
     def _find_class(self, type_name: str) -> type[Resource]:

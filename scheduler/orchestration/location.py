@@ -8,9 +8,11 @@ from types import TracebackType
 from typing import TypeVar
 
 from scheduler.errors import BadInput, DryfitError, printable
-from scheduler.orchestration.conversions import to_mapping, unknown_name
+from scheduler.orchestration.budget import may_reread
+from scheduler.orchestration.conversions import as_sent, to_mapping, unknown_name
 from scheduler.orchestration.values import Value
 from scheduler.sources.document import Document
+from scheduler.sources.yaml_tree import ShortForm
 
 LOG = logging.getLogger(__name__)
 
@@ -40,8 +42,18 @@ class Location:
 
     def blame(self, error: Error) -> Error:
         if error.where is None:  # finding the line is slow
-            error.at(self.document.where(*self.steps))
+            error.at(self._where())
         return error
+
+    def _where(self) -> str:
+        if may_reread(self.document.size_in_bytes):
+            return self.document.where(*self.steps)
+        return ": ".join(filter(None, [str(self.document.path), ".".join(map(str, self.steps))]))
+
+    def read(self, short_form: ShortForm | None = None) -> Value:
+        """The content of the whole file, as a client sends it."""
+        with self:
+            return as_sent(self.document.as_heat_reads_it(short_form))
 
     def fault(self, cause: str) -> BadInput:
         return self.blame(BadInput(cause))

@@ -53,9 +53,10 @@ class NestedTemplate(Composite):
                     values[name] = parameter.accept(given)
             elif parameter.is_required:
                 values[name] = parameter.type.empty
+        before = self.site.run.resource_count
         self.stack.apply(self.template, with_defaults(parameters, values))
         # The other members of the groups above will be much like this one, so a huge stack is refused at once.
-        check_resource_count(self.site.copies * len(self.stack.resources))
+        check_resource_count(self.site.copies * (self.site.run.resource_count - before))
 
     def passes_on(self, name: str) -> bool:
         return True

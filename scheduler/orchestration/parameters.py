@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import from_json, mismatch, to_boolean, to_number
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import Secret, Unknown, Value, conceal, derive, lay_open, reveal
+from scheduler.orchestration.values import ITEM_SIZE, Secret, Unknown, Value, conceal, derive, lay_open, reserve, reveal
 
 _SAYS_SECRET = re.compile(r"passw(or)?d|passphrase|secret|token|private_?key|(^|[_-])(pass|pwd)$", re.IGNORECASE)
 _SAYS_PUBLIC = re.compile(r"(count|flavor|image|name|size|zone)(_id)?$", re.IGNORECASE)
@@ -25,15 +26,22 @@ class ParameterType:
     empty: Value
 
 
+def _written_out(value: Value) -> str:
+    reserve(len(text := str(value)))
+    return text
+
+
 def _to_string(value: Value) -> Value:
-    return value if isinstance(value, str) else derive(str, value)
+    return value if isinstance(value, str) else derive(_written_out, value)
 
 
 def _to_strings(value: Value) -> list[Value]:
     if isinstance(value, str):
+        reserve(len(value) + value.count(",") * ITEM_SIZE)
         return value.split(",") if value else []
     if not isinstance(value, list):
         raise mismatch("a list, or text with commas", value)
+    spend(len(value))
     return [item if isinstance(item, Unknown) else _to_string(item) for item in value]
 
 
@@ -86,6 +94,7 @@ class Parameter:
         plain, _ = lay_open(value)
         if isinstance(plain, Unknown):
             return
+        spend(len(self.constraints) * ITEM_SIZE)
         for constraint in self.constraints:
             if not constraint.holds(plain):
                 raise BadInput(f"the {'hidden ' if is_secret else ''}value must {constraint.rule}")
@@ -93,6 +102,7 @@ class Parameter:
 
 def with_defaults(parameters: Mapping[str, Parameter], values: dict[str, Value]) -> dict[str, Value]:
     """A value for every parameter: the accepted one in `values`, else its default."""
+    spend(len(parameters))
     missing = [name for name, parameter in parameters.items() if name not in values and parameter.is_required]
     if missing:
         raise BadInput(f"no value for the parameter{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}")

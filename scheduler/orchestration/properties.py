@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from scheduler.errors import BadInput, CannotTell
-from scheduler.orchestration.conversions import to_list, to_mapping, to_text, unknown_name
+from scheduler.orchestration.conversions import to_list, to_mapping, to_name, unknown_name
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import MASK, Secret, Unknown, Value, conceal, lay_open, rebuild
 
@@ -74,7 +74,7 @@ class Properties:
         if value is None or isinstance(value, Unknown | Secret):
             return None
         with self.location / name:
-            return to_text(value) or None
+            return to_name(value) or None
 
     def section(self, name: str) -> "Properties":
         """A mapping, whose items may be unknown one by one."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Unknown, Value
@@ -72,6 +73,7 @@ class Registry:
         own = self.by_resource[resource].aliases if resource in self.by_resource else {}
         target: Target = type_name
         for _ in range(MAX_ALIAS_STEPS):
+            spend(len(self.aliases))
             if isinstance(target, TemplateFile):
                 return target
             found = own.get(target) or _look_up(target, self.aliases) or _look_up(target, _DEFAULT_ALIASES)

@@ -11,6 +11,7 @@ from scheduler.errors import BadInput
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.stacks import Holding
+from scheduler.orchestration.budget import Budget, Rejection
 from scheduler.orchestration.conversions import unknown_name
 from scheduler.orchestration.durations import MAX_SECONDS, Durations
 from scheduler.orchestration.life import Life
@@ -19,7 +20,7 @@ from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.quota import Quota
 from scheduler.orchestration.registry import Registry
 from scheduler.orchestration.template import Definition
-from scheduler.orchestration.values import Rejection, Unknown, Value
+from scheduler.orchestration.values import Unknown, Value
 
 Spec = TypeVar("Spec")
 
@@ -33,7 +34,8 @@ class Run:
     scheduler: Scheduler | None  # None while only planning
     instantiate: Callable[["Site", str, Definition], "Resource"]  # from the parent's site, a name and a definition
     durations: Durations
-    resource_count: int = 0  # that have been started
+    budget: Budget
+    resource_count: int = 0  # that have been started, with each server of a resource that is several
     expected_count: int = 0
     made: list["Resource"] = field(default_factory=list)  # in the order in which they were finished
     refused: Decision | None = None  # the first server that Nova would not place

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from scheduler.errors import BadInput, DryfitError
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, one_of, unknown_name
 from scheduler.orchestration.expressions import Edge, Expression, Failing, MappingOf, value_of
 from scheduler.orchestration.graph import Cycle, creation_order
@@ -16,7 +17,7 @@ from scheduler.orchestration.quota import Quota, check_template_size
 from scheduler.orchestration.resource import Resource, Site
 from scheduler.orchestration.revision import Revision
 from scheduler.orchestration.template import Definition, Template
-from scheduler.orchestration.values import Unknown, Value
+from scheduler.orchestration.values import ITEM_SIZE, Unknown, Value
 
 MAX_RESOURCES = 500_000
 
@@ -44,6 +45,7 @@ class Stack:
         if template.expand:
             self.template = template = replace(template, resources=template.expand(self, self.site.run.options.config))
         wanted = {name: definition for name, definition in template.resources.items() if self._is_wanted(definition)}
+        spend((len(template.resources) + len(template.outputs)) * ITEM_SIZE)
         needs = self._order(wanted)
         self._count(len(wanted))
         revision = Revision(self.site.path, self.site.life, self.site.generation) if self.site.life else None
@@ -121,11 +123,13 @@ class Stack:
             if name not in allowed:
                 raise location.fault(f"the resource {name!r} is not created, since its condition is false")
             names.append(name)
+        spend(len(names) * ITEM_SIZE)
         return tuple(names)
 
     def _apply_one(self, name: str, definition: Definition, needs: Sequence[str], revision: Revision | None) -> None:
         run = self.site.run
         run.resource_count += 1
+        run.budget.add_resource()
         check_resource_count(run.resource_count)
         resource = run.instantiate(self.site, name, definition)
         resource.site.facade = partial(definition.facade.evaluate, self)
@@ -171,7 +175,9 @@ class Stack:
         else:
             for member in resource.members():
                 site.end, site.last_wave = max(site.end, member.site.end), max(site.last_wave, member.site.last_wave)
-        for decision in resource.decisions():
+        decisions = resource.decisions()
+        run.resource_count += max(len(decisions) - 1, 0)
+        for decision in decisions:
             if decision.reason and not run.refused:
                 run.refused, run.is_stopped = decision, not run.options.keep_going
         run.made.append(resource)

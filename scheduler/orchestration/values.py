@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import Rejection, spend
 
 MAX_VALUE_SIZE = 10_000_000  # in characters
+MAX_NAME_LENGTH = 255  # as in the databases of Heat and Nova
 ITEM_SIZE = 10  # what an item of a list or mapping counts for, besides its text
+READING_DISCOUNT = 10  # text that is only read costs this many times less work than text that is made
 ALL_LEVELS = -1
 MASK = "******"
 
 Value: TypeAlias = Any
-
-
-class Rejection(BadInput):
-    """A fault that refuses the whole stack even in an output, where any other fails only that output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +49,12 @@ def reveal(value: Value) -> Value:
     return value.value if isinstance(value, Secret) else value
 
 
+def reserve(size: int) -> None:
+    """Call this before making a value of this size."""
+    check_size(size)
+    spend(size)
+
+
 def check_size(size: int) -> None:
     if size > MAX_VALUE_SIZE:
         raise Rejection(f"this value grows past the limit of {MAX_VALUE_SIZE:,} characters")
@@ -57,26 +62,33 @@ def check_size(size: int) -> None:
 
 def rebuild(value: Value, visit: Callable[[Value], Value], levels: int = ALL_LEVELS, *, keys: bool = True) -> Value:
     """A copy in which `visit` has replaced the value itself, then its parts, `levels` deep."""
-    size = 0
+    text = items = 0
 
     def copy(part: Value, levels: int) -> Value:
-        nonlocal size
+        nonlocal text, items
         part = visit(part)
         if not isinstance(part, str | list | dict) or not levels:
             return part
         # Parts may be shared, so a value that is small in memory can be endless to walk.
-        size += len(part) if isinstance(part, str) else len(part) * ITEM_SIZE
-        check_size(size)
+        if isinstance(part, str):
+            text += len(part)
+        else:
+            items += len(part) * ITEM_SIZE
+        check_size(text + items)
         if isinstance(part, dict):
+            text += sum(len(key) for key in part if isinstance(key, str))
             return {visit(key) if keys else key: copy(item, levels - 1) for key, item in part.items()}
         return [copy(item, levels - 1) for item in part] if isinstance(part, list) else part
 
-    return copy(value, levels)
+    try:
+        return copy(value, levels)
+    finally:
+        spend(items + text // READING_DISCOUNT)
 
 
 def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]]:
     """The value as plain data `levels` deep, or else the first unknown in it; and the secrets that it held."""
-    if isinstance(value, str) and len(value) <= MAX_VALUE_SIZE:  # by far the commonest case
+    if isinstance(value, str) and len(value) <= MAX_NAME_LENGTH:  # by far the commonest case
         return value, []
     secrets, unknowns = [], []
 
@@ -109,10 +121,13 @@ def derive(
     if not secrets:
         return compute(plain)
     try:
-        return conceal(compute(plain), [argument, also])
+        result = compute(plain)
     except BadInput as error:
         kind = Rejection if isinstance(error, Rejection) else BadInput
         raise kind("the arguments are not valid, and are not shown since they hold a secret", error.where) from None
+    if type(result) is Unknown:  # it may be called after an argument, as an attribute is
+        result = Unknown("a value that a hidden one selects", sources=result.sources)
+    return conceal(result, [argument, also])
 
 
 def select(value: Value, path: Iterable[Value], missing: Value = None) -> Value:
@@ -137,12 +152,15 @@ def substitute(value: Value, replacements: Mapping[str, Value], *, keys: bool) -
         text, placeholder, replacement = arguments
         if not isinstance(replacement, str):
             raise BadInput(f"only text can take the place of {placeholder!r}")
-        check_size(len(text) + text.count(placeholder) * len(replacement))
+        reserve(len(text) + text.count(placeholder) * len(replacement))
         return str(text.replace(placeholder, replacement))
 
     def visit(part: Value) -> Value:
         if isinstance(part, Secret):
             return conceal(substitute(part.value, replacements, keys=keys), [part, dict(replacements)])
+        if not isinstance(part, str):
+            return part
+        spend(len(replacements) * (1 + len(part) // READING_DISCOUNT))
         for placeholder, replacement in replacements.items():
             if isinstance(text := reveal(part), str) and placeholder in text:
                 arguments = [part, placeholder, replacement]

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from scheduler.errors import BadInput
 from scheduler.sources.document import Document
 
-MAX_UNPACKED_BYTES = 32 * 2**20  # of the files that are read; images and scripts never are
+MAX_UNPACKED_BYTES = 8 * 2**20  # of the files that are read; images and scripts never are
 _METADATA = "TOSCA-Metadata/TOSCA.meta"
 _ENTRY = re.compile(rb"^Entry-Definitions:[ \t]*[\"']?(.+?)[\"']?\s*$", re.MULTILINE)
 
@@ -37,14 +37,26 @@ class Archive:
         except BadInput as error:
             raise error.at(str(self.path)) from None
 
+    def find(self, reference: str, beside: Path) -> str:
+        """The name of the file that a path means in the file `beside`. A URL means its last path part."""
+        advice = ""
+        if "://" in reference:
+            reference = unquote(reference.partition("?")[0]).rpartition("/")[2]
+            advice = "; nothing is downloaded, so put a copy there or use --template-dir"
+        folder = beside.parent.relative_to(self.path).as_posix()
+        return self._known(posixpath.normpath(posixpath.join(folder, reference)), advice)
+
     def read(self, name: str) -> bytes:
-        if name not in self._names or name.startswith(("/", "../")):
-            raise BadInput(f"the archive has no file {name!r}")
-        if name not in self._unpacked:
+        if self._known(name) not in self._unpacked:
             room = MAX_UNPACKED_BYTES - sum(map(len, self._unpacked.values()))
             with self._open() as archive:
                 self._unpacked[name] = self._unpack(archive, archive.getinfo(self._names[name]), room)
         return self._unpacked[name]
+
+    def _known(self, name: str, advice: str = "") -> str:
+        if name not in self._names or name.startswith(("/", "../")):
+            raise BadInput(f"the archive has no file {name!r}{advice}")
+        return name
 
     def _unpack(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, room: int) -> bytes:
         where = f"{self.path}/{member.filename}"
@@ -71,14 +83,4 @@ class Packed(Document):
 
     def __init__(self, archive: Archive, name: str) -> None:
         super().__init__(archive.path / name, archive.read(name))
-        self._archive, self._folder = archive, posixpath.dirname(name)
-
-    def neighbour(self, reference: str) -> "Packed":
-        """The file in the same archive that a path means here. A URL means its last path part."""
-        if "://" not in reference:
-            return Packed(self._archive, posixpath.normpath(posixpath.join(self._folder, reference)))
-        try:
-            return self.neighbour(unquote(reference.partition("?")[0].rpartition("/")[2]).rpartition("/")[2])
-        except BadInput as error:
-            advice = "" if error.where else "; nothing is downloaded, so put a copy there or use --template-dir"
-            raise BadInput(error.cause + advice, error.where) from None
+        self.archive = archive

@@ -43,7 +43,7 @@ def test_another_region_is_planned_but_not_placed(expand, twin):
     ("template", "error", "cause"),
     [
         ("{get_file: stack.yaml}", BadInput, "includes itself"),
-        ("{get_file: key.txt}", BadInput, "expected a mapping, got text$"),
+        ("{get_file: key.txt}", BadInput, "key.txt: not a template"),
         ("'heat_template_version: rocky'", CannotTell, "get_file"),
     ],
 )

@@ -78,7 +78,7 @@ topology_template:
 @pytest.mark.parametrize("content", ["hunter2", "hunter2: x", "[hunter2]"])
 def test_a_file_that_is_no_template_is_not_quoted(write, content):
     write("private", content)
-    with pytest.raises(BadInput, match=r"private: not a TOSCA file$"):
+    with pytest.raises(BadInput, match=r"private: not a TOSCA file: it has no tosca_definitions_version or the like$"):
         plan(write("service.yaml", service("private")))
 
 
@@ -116,7 +116,7 @@ def test_an_archive_is_recognised_by_its_content(csar, files):
         ({METADATA: "CSAR-Version: 1.1"}, "no Entry-Definitions"),
         ({METADATA: "Entry-Definitions: ../types.yaml", "../types.yaml": TYPES}, "has no file"),
         ({"service.yaml": service("../types.yaml")}, r"package/service\.yaml:2: imports\[0\]: the archive has no file"),
-        ({"service.yaml": " " * 2**26}, "limit of 32 MiB"),
+        ({"service.yaml": " " * 2**26}, "limit of 8 MiB"),
     ],
     ids=["two tops", "no entry", "entry outside", "import outside", "too large"],
 )

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from scheduler.orchestration.conversions import as_sent
 from scheduler.orchestration.dialects import cfn, hot
+from scheduler.orchestration.files import check_file_size, open_marked, read_file
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Template
 from scheduler.sources.document import Document
@@ -30,13 +30,18 @@ def is_template(document: Document) -> bool:
     return any(key in _PARSERS or key in (_ROS_VERSION_KEY, "resources", "Resources") for key in document.top_keys())
 
 
+def open_template(path: Path) -> Document:
+    return open_marked(path, read_file(path), [*_PARSERS, _ROS_VERSION_KEY], "a template")
+
+
 def parse_template(document: Document, template_dir: Path | None) -> Template:
+    check_file_size(document.size_in_bytes, document.path)
     if _ROS_VERSION_KEY in document.top_keys():
         from scheduler.orchestration.dialects import ros
 
         return ros.parse_document(document, template_dir)
     top = Location(document)
-    content = top.mapping(as_sent(document.as_heat_reads_it()))
+    content = top.mapping(top.read())
     for key, parse in _PARSERS.items():
         if key in content:
             return parse(top, content, template_dir)

@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import Rejection
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.dialects.parser import Builder, Parser
 from scheduler.orchestration.expressions import Call, Constant, Expression, Failing
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import ALL_LEVELS, Rejection, Value, derive
+from scheduler.orchestration.values import ALL_LEVELS, Value, derive
 
 
 def pure(function: Callable[..., Value], levels: int = ALL_LEVELS, *, fold: bool = True) -> Builder:

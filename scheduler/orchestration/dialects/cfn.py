@@ -58,7 +58,7 @@ def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
         resources={name: _resource(parser, body, top / "Resources" / name) for name, body in resources.items()},
         outputs={name: parse_output(parser, body, top / "Outputs" / name) for name, body in outputs.items()},
         spell=str.capitalize,
-        size_in_heat=size_as_sent(content, top),
+        size_in_heat=size_as_sent(content),
     )
 
 

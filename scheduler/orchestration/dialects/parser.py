@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.expressions import Constant, Expression, Invalid, ListOf, MappingOf
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Value
@@ -26,6 +27,7 @@ class Parser:
     in_output: bool = False
 
     def parse(self, value: Value, location: Location) -> Expression:
+        spend(NODE_WORK)
         if isinstance(value, list):
             items = [self.parse(item, location / index) for index, item in enumerate(value)]
             constants = [item.value for item in items if isinstance(item, Constant)]

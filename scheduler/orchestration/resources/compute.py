@@ -8,7 +8,7 @@ from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
 from scheduler.model.request import Request
-from scheduler.orchestration.conversions import to_text
+from scheduler.orchestration.conversions import to_name, to_text
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Identifier, Replaceable
 from scheduler.orchestration.resources.server_update import as_it_is, can_become, held_servers, revise
@@ -63,7 +63,7 @@ class ComputeResource(Replaceable[ServerSpec]):
         return self.site.path
 
     def flavor(self, properties: Properties) -> str:
-        flavor = properties.get(self.flavor_property, to_text) or self.site.run.options.default_flavor
+        flavor = properties.get(self.flavor_property, to_name) or self.site.run.options.default_flavor
         if not flavor:
             raise properties.location.fault(f"the server has no {self.flavor_property}; set one, or --default-flavor")
         return flavor

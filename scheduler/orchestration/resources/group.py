@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from scheduler.errors import BadInput
 from scheduler.model.stacks import StackResource
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import to_count, to_text
 from scheduler.orchestration.expressions import Constant
 from scheduler.orchestration.nesting import Composite
@@ -74,11 +75,13 @@ class Group(Composite):
         return True
 
     def references(self) -> dict[str, Value]:
+        spend(len(self.stack.resources) * NODE_WORK)
         return {name: member.reference() for name, member in self.stack.resources.items()}
 
     def read_each(self, path: Sequence[Value]) -> dict[str, Value]:
         if not path:
             raise BadInput("the name of the members' attribute must follow")
+        spend(len(self.stack.resources) * NODE_WORK)
         return {name: self.stack.attribute(name, path) for name in self.stack.resources}
 
     def read(self, attribute: str, path: Sequence[Value]) -> Value:

@@ -113,6 +113,6 @@ def _image_of(device: Properties) -> str | None:
     """A volume keeps the properties of the image that it was made from, and Nova schedules by them."""
     volume = device.raw("volume_id")
     if isinstance(volume, Identifier) and isinstance(volume.resource, StandIn):
-        source = volume.resource.properties
-        return source.label("image") or source.label("imageRef")
+        source = device.borrow(volume.resource.properties)
+        return source.get("image", to_text) or source.get("imageRef", to_text)
     return device.get("image", to_text) or device.get("image_id", to_text)

@@ -7,12 +7,15 @@ from collections.abc import Hashable
 from functools import partial
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, from_json, mismatch, to_integer, to_list, to_mapping
-from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive, select, size_of, substitute
+from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive, reserve, select, size_of, substitute
 
 
 def merge_maps(maps: Value) -> dict[Value, Value]:
-    return {key: value for mapping in to_list(maps or None) for key, value in to_mapping(mapping).items()}
+    mappings = [to_mapping(mapping) for mapping in to_list(maps or None)]
+    spend(sum(map(len, mappings)) * ITEM_SIZE)
+    return {key: value for mapping in mappings for key, value in mapping.items()}
 
 
 def replace_in_map(mapping: Value, replacements: Value, /) -> Value:
@@ -21,6 +24,7 @@ def replace_in_map(mapping: Value, replacements: Value, /) -> Value:
         raise BadInput("the second argument may hold only 'keys' and 'values'")
 
     def rename(new_keys: Value) -> dict[Value, Value]:
+        spend(len(mapping) * ITEM_SIZE)
         renamed = {}
         for key, value in mapping.items():
             new_key = to_mapping(new_keys).get(key)
@@ -42,7 +46,7 @@ def replace_in_map(mapping: Value, replacements: Value, /) -> Value:
 
 def concatenate(lists: Value) -> list[Value]:
     lists = [to_list(items) for items in expect(lists, list)]
-    check_size(sum(map(len, lists)) * ITEM_SIZE)
+    reserve(sum(map(len, lists)) * ITEM_SIZE)
     return [item for items in lists for item in items]
 
 
@@ -95,6 +99,7 @@ def _repeat(template: Value, for_each: Value, *, kinds: tuple[type, ...], permut
     for items in for_each.values():
         if items is not None and not isinstance(items, kinds):
             raise mismatch("a list for each placeholder", items)
+    spend(sum(len(items or ()) for items in for_each.values()))
     lists = [list(items or ()) for items in for_each.values()]
     if not permutations and len({len(items) for items in for_each.values() if items is not None}) > 1:
         raise BadInput("without permutations, the lists of for_each must be equally long")
@@ -103,6 +108,7 @@ def _repeat(template: Value, for_each: Value, *, kinds: tuple[type, ...], permut
     rows = itertools.product(*lists) if permutations else zip(*lists, strict=False)
     results, size = [], 0
     for row in rows:
+        spend(len(row) * ITEM_SIZE)
         results.append(substitute(template, dict(zip(placeholders, row, strict=True)), keys=True))
         size += size_of(results[-1])
         check_size(size)

@@ -1,7 +1,6 @@
 """HOT's `parameters` section."""
 
 import math
-import re
 from collections.abc import Callable
 
 from scheduler.errors import BadInput
@@ -18,7 +17,7 @@ from scheduler.orchestration.parameters import (
     ParameterType,
     sounds_secret,
 )
-from scheduler.orchestration.patterns import covers
+from scheduler.orchestration.patterns import checked_pattern, covers
 from scheduler.orchestration.values import Value
 
 TYPES = {"string": STRING, "number": NUMBER, "boolean": BOOLEAN, "comma_delimited_list": LIST, "json": JSON}
@@ -83,20 +82,17 @@ def _modulo(written: Value, kind: ParameterType) -> Constraint:
 
 def _allowed_values(written: Value, kind: ParameterType) -> Constraint:
     allowed = [(STRING if kind is LIST else kind).convert(value) for value in expect(written, list)]
+    known = set(allowed)
     return Constraint(
-        lambda value: all(item in allowed for item in (value if kind is LIST else [value])),
+        lambda value: known.issuperset(value if kind is LIST else [value]),
         f"be one of {', '.join(map(str, allowed))}",
     )
 
 
 def _allowed_pattern(written: Value, kind: ParameterType) -> Constraint:
-    try:
-        pattern = re.compile(expect(written, str))
-    except (re.error, OverflowError) as error:
-        raise BadInput(f"not a regular expression: {error}") from None
-
+    pattern = checked_pattern(written)
     # Heat takes the first match, and does not go back for a longer one.
-    return Constraint(lambda value: covers(pattern, value, by_first_match=True), f"match {pattern.pattern}")
+    return Constraint(lambda value: covers(pattern, value, by_first_match=True), f"match {pattern}")
 
 
 # Of several in one entry, Heat applies only the first in this order.

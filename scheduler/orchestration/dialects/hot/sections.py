@@ -12,7 +12,7 @@ from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.expressions import Choice, Constant, Expression
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.template import Definition, Template
-from scheduler.orchestration.values import Value, size_of
+from scheduler.orchestration.values import Value
 
 VERSION_KEY = "heat_template_version"
 
@@ -41,14 +41,12 @@ def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
             name: _resource(parser, body, top / "resources" / name, version) for name, body in resources.items()
         },
         outputs={name: _output(output_parser, body, top / "outputs" / name, version) for name, body in outputs.items()},
-        size_in_heat=size_as_sent(content, top),
+        size_in_heat=size_as_sent(content),
     )
 
 
-def size_as_sent(content: Value, top: Location) -> int:
+def size_as_sent(content: Value) -> int:
     """Clients parse a template before they send it, so comments and layout do not count."""
-    with top:
-        size_of(content)  # refuses aliases that would make the text endless
     return len(str(content))
 
 

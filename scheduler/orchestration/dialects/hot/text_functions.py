@@ -1,13 +1,13 @@
 """HOT's functions on text. Each signature is the shape of the function's arguments in a template."""
 
 import json
-import re
 from collections.abc import Callable
 from urllib.parse import quote, urlencode, urlunsplit
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, mismatch, to_integer, to_list, to_mapping
-from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive
+from scheduler.orchestration.values import ITEM_SIZE, READING_DISCOUNT, Value, derive, reserve
 
 
 def _as_json(value: Value) -> str:
@@ -18,7 +18,7 @@ def _as_json(value: Value) -> str:
 
 
 def _join(delimiter: Value, parts: list[str]) -> str:
-    check_size(sum(map(len, parts)) + len(expect(delimiter, str)) * len(parts))
+    reserve(sum(map(len, parts)) + len(expect(delimiter, str)) * len(parts))
     return str(delimiter).join(parts)
 
 
@@ -37,7 +37,7 @@ def split(delimiter: Value, text: Value, index: Value = None, /) -> Value:
     if delimiter is not None and not expect(delimiter, str):
         raise BadInput("the delimiter is empty")
     parts = expect(text, str).split(delimiter)
-    check_size(len(parts) * ITEM_SIZE)
+    reserve(len(parts) * ITEM_SIZE)
     try:
         return parts if index is None else parts[to_integer(index)]
     except IndexError:
@@ -60,17 +60,22 @@ def _nonempty_text(value: Value) -> str:
     return _any_text(value)
 
 
+def _around(placeholder: str, text: str) -> list[str]:
+    """The parts of the text, with the placeholder between them."""
+    return [piece for part in text.split(placeholder) for piece in (placeholder, part)][1:]
+
+
 def _replace(template: Value, params: Value, as_text: Callable[[Value], str], *, use_all: bool = False) -> Value:
     """Longer placeholders go first, and text that was put in is not searched again."""
     placeholders = sorted((expect(key, str) for key in expect(params, dict)), key=lambda key: (-len(key), key))
     pieces = [expect(template, str)]  # text at the even indexes, and between them the placeholders found
+    spend(len(placeholders) * (ITEM_SIZE + len(template) // READING_DISCOUNT))
     for placeholder in placeholders:
         if not placeholder:
             raise BadInput("a placeholder in params is empty")
         if placeholder in template:
-            finder = re.compile(f"({re.escape(placeholder)})")
-            pieces = [new for i, old in enumerate(pieces) for new in ([old] if i % 2 else finder.split(old))]
-            check_size(len(pieces) * ITEM_SIZE)
+            reserve((len(pieces) + template.count(placeholder)) * ITEM_SIZE)
+            pieces = [new for i, old in enumerate(pieces) for new in ([old] if i % 2 else _around(placeholder, old))]
     found = set(pieces[1::2])
     if use_all and (unused := [key for key in placeholders if key not in found]):
         raise BadInput(f"the template does not use {', '.join(map(repr, unused))}")
@@ -137,7 +142,9 @@ def make_url(
         [f"{login}@" if login else "", f"[{address}]" if ":" in address else address, f":{port}" if port else ""]
     )
     query_text = urlencode(to_mapping(query), safe="/", errors="replace")
-    return urlunsplit((scheme, authority, escape(path, "/"), query_text, escape(fragment, "/")))
+    url = urlunsplit((scheme, authority, escape(path, "/"), query_text, escape(fragment, "/")))
+    reserve(len(url))
+    return url
 
 
 def base64(text: Value) -> str:

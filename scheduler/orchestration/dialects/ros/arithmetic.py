@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.conversions import expect, to_integer, to_number, to_text
-from scheduler.orchestration.values import Rejection, Value
+from scheduler.orchestration.budget import Rejection, spend
+from scheduler.orchestration.conversions import MAX_DIGITS, bounded, expect, to_integer, to_number, to_text
+from scheduler.orchestration.values import ITEM_SIZE, Value
 
 MAX_EXPRESSION_LENGTH = 2000
-MAX_DIGITS = 100
 
 Number = int | float
 Formula = Callable[[Sequence[Number]], Number]
@@ -31,10 +31,11 @@ _GRAMMAR = "an expression holds only numbers, {0}, {1} and so on, parentheses, a
 
 
 def calculate(expression: Value, digits: Value, numbers: Value = None, /) -> Number:
-    formula = _read_formula(to_text(expression))
+    spend(len(text := to_text(expression)) * ITEM_SIZE)
+    formula = _read_formula(text)
     operands = [] if numbers is None else numbers if isinstance(numbers, list) else [numbers]
     try:
-        return _rounded(formula([_bounded(to_number(operand)) for operand in operands]), digits)
+        return _rounded(formula([to_number(operand) for operand in operands]), digits)
     except ZeroDivisionError:
         raise Rejection("division by zero") from None
     except IndexError:
@@ -57,7 +58,7 @@ def _read_formula(text: str) -> Formula:
 def _formula(node: ast.expr) -> Formula:
     match node:
         case ast.Constant(int() | float() as number):
-            constant = _bounded(number)
+            constant = bounded(number)
             return lambda numbers: constant
         case ast.Set([ast.Constant(int() as position)]):
             return lambda numbers: numbers[position]
@@ -66,25 +67,19 @@ def _formula(node: ast.expr) -> Formula:
             return lambda numbers: apply_sign(inner(numbers))
         case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
             combine, first, second = _OPERATORS[type(operation)], _formula(left), _formula(right)
-            return lambda numbers: _bounded(combine(first(numbers), second(numbers)))
+            return lambda numbers: bounded(combine(first(numbers), second(numbers)))
     raise BadInput(_GRAMMAR)
-
-
-def _bounded(number: Number) -> Number:
-    if abs(number) >= 10**MAX_DIGITS:
-        raise Rejection(f"a number grows past the limit of {MAX_DIGITS} digits")
-    return number
 
 
 def _rounded(number: Number, digits: Value) -> Number:
     places = to_integer(digits)
     if isinstance(number, int):
         return number
-    return round(number, places) if places else round(number)
+    return round(number, max(places, -MAX_DIGITS)) if places else round(number)
 
 
 def total(numbers: Sequence[Value]) -> Number:
-    return _bounded(sum(_bounded(to_number(number)) for number in numbers))
+    return bounded(sum(map(to_number, numbers)))
 
 
 def average(digits: Value, numbers: Value, /) -> Number | None:

@@ -3,10 +3,11 @@
 from functools import reduce
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, from_json, mismatch, to_integer, to_list, to_mapping, to_text
 from scheduler.orchestration.dialects.hot import collection_functions as heat
 from scheduler.orchestration.dialects.ros.arithmetic import total
-from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive
+from scheduler.orchestration.values import ITEM_SIZE, Value, derive, reserve
 
 
 def to_position(index: Value) -> int | slice:
@@ -87,6 +88,7 @@ def _overlay(pair: list[Value]) -> Value:
     old, new = pair
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
+    spend((len(old) + len(new)) * ITEM_SIZE)
     both = [key for key in old if key in new and isinstance(old[key], dict)]
     return old | new | {key: derive(_overlay, [old[key], new[key]], levels=1) for key in both}
 
@@ -102,7 +104,7 @@ def zip_to_maps(maps: Value) -> Value:
     def transpose(columns: dict[Value, Value]) -> list[Value]:
         columns = {key: items for key, items in columns.items() if to_list(items)}
         rows = max(map(len, columns.values()), default=0)
-        check_size(rows * len(columns) * ITEM_SIZE)
+        reserve(rows * len(columns) * ITEM_SIZE)
         return [{key: items[min(row, len(items) - 1)] for key, items in columns.items()} for row in range(rows)]
 
     return derive(transpose, heat.merge_maps(maps), levels=1)

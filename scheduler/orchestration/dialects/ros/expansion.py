@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from scheduler.conf.config import Config
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import to_texts
 from scheduler.orchestration.dialects.ros.copies import Declaration, as_list, find_targets
 from scheduler.orchestration.dialects.ros.lookups import REGION
@@ -12,6 +13,7 @@ from scheduler.orchestration.expressions import Edge, Expression, Scope, value_o
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.stack import check_resource_count
 from scheduler.orchestration.template import Definition
+from scheduler.orchestration.values import ITEM_SIZE
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Expansion:
                 for name in to_texts([names] if isinstance(names, str) else names)
                 for target in as_list(find_targets(name, self.declarations, scope))
             ]
+            spend(len(waits) * ITEM_SIZE)
         return replace(copy.definition, depends_on=waits)
 
 

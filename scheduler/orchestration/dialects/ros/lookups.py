@@ -1,11 +1,13 @@
 """ROS's functions that read a parameter, a local or a resource: Ref, Fn::GetAtt and Fn::Sub."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import expect, to_mapping, to_text, unknown_name
 from scheduler.orchestration.dialects.parser import Parser
 from scheduler.orchestration.dialects.ros.copies import COPY_NAME, Declaration
@@ -91,7 +93,7 @@ class Lookups:
 
         def look_up_late(name: str) -> Expression:
             """No edge could be drawn for a name in text that was not there to read."""
-            is_plain = name in self._plain_names(parser)
+            is_plain = self._is_plain(parser, name)
             return self.ref(parser, name, location) if is_plain else Constant(Unknown("a name in computed text"))
 
         def interpolate_late(scope: Scope, known: list[Value]) -> Value:
@@ -101,7 +103,7 @@ class Lookups:
         return Call(lambda scope, values: derive(partial(interpolate_late, scope), values, levels=1), both, location)
 
     def _placeholder(self, parser: Parser, location: Location, name: str) -> Expression:
-        if name in self._plain_names(parser) or self._is_resource(name):
+        if self._is_plain(parser, name) or self._is_resource(name):
             return self.ref(parser, name, location)
         owner = split_attribute(name)[0]
         if self._is_resource(owner) or self._is_data_source(owner, in_locals=True):
@@ -139,11 +141,14 @@ class Lookups:
         kind = self._names.locals.get(name, {}).get("Type") if in_locals else self._names.types.get(name)
         return str(kind).startswith(DATA_SOURCE)
 
-    def _plain_names(self, parser: Parser) -> list[str]:
-        return [*parser.parameters, *self._names.locals, *_PSEUDO_PARAMETERS, INDEX, "ALIYUN::NoValue"]
+    def _is_plain(self, parser: Parser, name: str) -> bool:
+        return any(name in names for names in self._plain_names(parser))
+
+    def _plain_names(self, parser: Parser) -> list[Collection[str]]:
+        return [parser.parameters, self._names.locals, _PSEUDO_PARAMETERS, (INDEX, "ALIYUN::NoValue")]
 
     def _unknown(self, parser: Parser, name: str) -> BadInput:
-        return unknown_name("parameter or resource", name, [*self._plain_names(parser), *self._names.types])
+        return unknown_name("parameter or resource", name, chain(*self._plain_names(parser), self._names.types))
 
 
 def _constants(values: Value) -> dict[str, Expression]:
@@ -157,6 +162,7 @@ def _interpolate(
         return Constant(f"${{{name[1:]}}}") if name.startswith("!") else given.get(name) or look_up(name)
 
     pieces = _PLACEHOLDER.split(to_text(text))
+    spend(len(pieces) * NODE_WORK)
     parts = [fill(piece.strip()) if position % 2 else Constant(piece) for position, piece in enumerate(pieces)]
     return Call(lambda scope, values: derive(concatenate, values), Arguments(parts), location)
 

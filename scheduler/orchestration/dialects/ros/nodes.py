@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import Rejection, spend
 from scheduler.orchestration.conversions import expect
 from scheduler.orchestration.dialects.ros.collection_functions import to_position
 from scheduler.orchestration.dialects.ros.copies import Declaration, Targets, as_list, find_targets
 from scheduler.orchestration.expressions import Edge, Expression, ListOf, Scope, value_of
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import Rejection, Value, derive
+from scheduler.orchestration.values import ITEM_SIZE, Value, derive
 
 
 class Reading(Expression):
@@ -35,6 +36,7 @@ class Reading(Expression):
 
     def read(self, targets: Targets, scope: Scope) -> Value:
         def read_targets(path: list[Value]) -> Value:
+            spend(len(as_list(targets)) * ITEM_SIZE)
             values = [scope.attribute(name, path) if path else scope.reference(name) for name in as_list(targets)]
             return values if isinstance(targets, list) else next(iter(values), None)
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import Rejection, spend
 from scheduler.orchestration.dialects import cfn
 from scheduler.orchestration.dialects.ros.collection_functions import is_unset
-from scheduler.orchestration.dialects.ros.text_functions import compile_pattern
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.parameters import Constraint, Parameter, ParameterType, sounds_secret
-from scheduler.orchestration.patterns import covers
+from scheduler.orchestration.patterns import checked_pattern, covers
 from scheduler.orchestration.values import Unknown, Value
 
 _STORED_TYPES = ("ALIYUN::OOS::Parameter::Value", "ALIYUN::OOS::SecretParameter::Value")
@@ -55,14 +55,17 @@ def _own_constraints(fields: dict[str, Value], location: Location) -> list[Const
     if fields["Type"] == "Json" and isinstance(allowed, list):
 
         def is_allowed(value: Value) -> bool:
+            spend(len(allowed) * (len(value) if isinstance(value, list) else 1))
             return value in allowed or (isinstance(value, list) and all(item in allowed for item in value))
 
         return [Constraint(is_allowed, "be among the allowed values")]
     if fields["Type"] == "String" and fields.get("AllowedPattern"):
         try:
-            pattern = compile_pattern(fields["AllowedPattern"])
+            pattern = checked_pattern(fields["AllowedPattern"])
+        except Rejection as error:
+            raise (location / "AllowedPattern").blame(error) from None
         except BadInput as error:  # ROS's own engine may well read it
             (location / "AllowedPattern").warn(f"{error.cause}; it is not checked")
         else:
-            return [Constraint(lambda value: covers(pattern, value), f"match {pattern.pattern}")]
+            return [Constraint(lambda value: covers(pattern, value), f"match {pattern}")]
     return []

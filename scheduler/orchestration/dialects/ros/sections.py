@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from scheduler.errors import CannotTell
+from scheduler.orchestration.budget import FILE_WORK, spend
 from scheduler.orchestration.conversions import as_sent, expect, one_of, to_list, unknown_name
 from scheduler.orchestration.dialects import cfn
 from scheduler.orchestration.dialects.builders import refused
@@ -45,13 +46,14 @@ class InlineTemplate(Unknown):
 
 
 def parse_document(document: Document, template_dir: Path | None) -> Template:
-    content = as_sent(document.as_heat_reads_it(expand_short_form))
-    return parse(Location(document), content, template_dir, document.size_in_bytes)
+    top = Location(document)
+    return parse(top, top.read(expand_short_form), template_dir, document.size_in_bytes)
 
 
 def parse_body(location: Location, template_dir: Path | None, body: Value) -> Template:
     """A `TemplateBody` that is text, or the value of a parameter."""
     if isinstance(body, str):
+        spend(len(body) * FILE_WORK)
         try:
             body = as_sent(TreeBuilder(body, as_typed, expand_short_form).build())
         except yaml.YAMLError:

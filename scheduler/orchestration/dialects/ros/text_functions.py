@@ -4,19 +4,18 @@ import base64
 import ipaddress
 import itertools
 import json
-import re
-import warnings
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, from_json, to_boolean, to_integer, to_list, to_mapping, to_text
 from scheduler.orchestration.dialects.hot import text_functions as heat
-from scheduler.orchestration.patterns import covers
-from scheduler.orchestration.values import Value, check_size
+from scheduler.orchestration.patterns import checked_pattern, covers
+from scheduler.orchestration.values import ITEM_SIZE, Value, reserve
 
 
 def as_text(value: Value) -> str:
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+        reserve(len(text := json.dumps(value, ensure_ascii=False)))
+        return text
     return "" if value is None else str(value)
 
 
@@ -42,32 +41,27 @@ def json_value(key: Value, text: Value, /) -> str | None:
 
 
 def encode_base64(text: Value) -> str:
-    return base64.b64encode(as_text(text).encode(errors="replace")).decode()
+    data = as_text(text).encode(errors="replace")
+    reserve(len(data) * 4 // 3)
+    return base64.b64encode(data).decode()
 
 
 def decode_base64(text: Value) -> str:
+    reserve(len(text := as_text(text)))
     try:
-        return base64.b64decode(as_text(text)).decode(errors="replace")
+        return base64.b64decode(text).decode(errors="replace")
     except ValueError:
         raise BadInput("expected Base64") from None
 
 
-def compile_pattern(pattern: Value) -> re.Pattern[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about `[[` and `&&`, which lists of punctuation often hold
-            return re.compile(expect(pattern, str))
-    except (re.error, OverflowError) as error:
-        raise BadInput(f"not a regular expression: {error}") from None
-
-
 def matches(pattern: Value, text: Value, /) -> bool:
-    return covers(compile_pattern(pattern), as_text(text))
+    return covers(checked_pattern(pattern), as_text(text))
 
 
 def indent(text: Value, level: Value, width: Value = 2, first_line: Value = False, /) -> str:
     margin = " " * _within(level, 0, 20, "level") * _within(width, 0, 4, "width")
     lines = as_text(text).split("\n")
-    check_size(len(margin) * len(lines))
+    reserve(sum(map(len, lines)) + len(margin) * len(lines))
     start = 0 if to_boolean(first_line) else 1
     return "\n".join(margin + line if line and number >= start else line for number, line in enumerate(lines))
 
@@ -80,6 +74,7 @@ def subnets(block: Value, count: Value, host_bits: Value, /) -> list[str]:
         raise BadInput("expected an IPv4 block such as 10.0.0.0/16") from None
     if wanted > 2 ** (prefix - network.prefixlen):
         raise BadInput("the block is too small for these subnets")
+    reserve(wanted * (ITEM_SIZE + len(block)))
     return [str(subnet) for subnet in itertools.islice(network.subnets(new_prefix=prefix), wanted)]
 
 
@@ -95,4 +90,4 @@ def prefix_names(kind: Value, prefix: Value, names: Value, /) -> Value:
         raise BadInput("the first argument must be Condition or DependsOn")
     if isinstance(names, list):
         return [prefix_names(kind, prefix, name) for name in names]
-    return expect(prefix, str) + names if isinstance(names, str) else names
+    return heat.join_text("", [expect(prefix, str), names]) if isinstance(names, str) else names

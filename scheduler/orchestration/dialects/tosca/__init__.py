@@ -12,7 +12,4 @@ from scheduler.orchestration.values import Value
 
 def parse(top: Location, content: Value, template_dir: Path | None) -> Template:
     main = Written(content, top)
-    try:
-        return Translator(load_files(main, template_dir)).translate(main)
-    except RecursionError:
-        raise top.fault("imports, types or values are nested too deeply") from None
+    return Translator(load_files(main, template_dir)).translate(main)

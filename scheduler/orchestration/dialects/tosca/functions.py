@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, one_of, to_count, to_text, to_texts, unknown_name
 from scheduler.orchestration.dialects.builders import pure
 from scheduler.orchestration.dialects.parser import Builder, Parser
@@ -14,19 +15,20 @@ from scheduler.orchestration.dialects.tosca.written import Written
 from scheduler.orchestration.expressions import Call, Constant, Expression, ListOf, Scope
 from scheduler.orchestration.graph import Cycle
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import Unknown, Value, check_size, derive, select, size_of
+from scheduler.orchestration.values import Unknown, Value, derive, reserve, select, size_of
 
 MAX_COPIED = 2_000_000  # characters that get_property may copy, which could otherwise double with every property
 
 
 def _join(parts: Value, delimiter: Value = "", /) -> str:
     texts, between = to_texts(parts), to_text(delimiter)
-    check_size(sum(map(len, texts)) + len(between) * len(texts))
+    reserve(sum(map(len, texts)) + len(between) * len(texts))
     return between.join(texts)
 
 
 def _token(text: Value, separators: Value, index: Value, /) -> str:
-    tokens = re.split("|".join(map(re.escape, to_text(separators))), to_text(text))
+    spend(len(to_text(text)))
+    tokens = re.split("|".join(map(re.escape, set(to_text(separators)))), to_text(text))
     if to_count(index) >= len(tokens):
         raise BadInput("the text has no token at this index")
     return tokens[to_count(index)]

@@ -1,34 +1,37 @@
 """A template and all that it imports. Nothing is downloaded."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.conversions import as_sent, one_of
+from scheduler.orchestration.conversions import one_of
 from scheduler.orchestration.dialects.tosca import library
 from scheduler.orchestration.dialects.tosca.written import Written
-from scheduler.orchestration.files import find_file
+from scheduler.orchestration.files import find_file, open_marked, read_file
 from scheduler.orchestration.location import Location
-from scheduler.orchestration.values import size_of
-from scheduler.sources.csar import Packed
+from scheduler.sources.csar import Archive, Packed
 from scheduler.sources.document import Document
 
 MAX_IMPORTS = 1_000
+# Not `metadata` or `imports`, which files of other kinds have too.
+_MARKS = (library.VERSION_KEY, "topology_template", *(name for name in library.SECTIONS if name.endswith("_types")))
 
 Files = list[tuple[Written, str | None]]
 """The content of each file with its namespace prefix. A file comes after those that it imports."""
 
 
 def load_files(main: Written, template_dir: Path | None) -> Files:
-    _check_size(main)
     main.fields(library.SECTIONS, "section")
     if not (named := main / library.VERSION_KEY):
         raise main.fault(f"{library.VERSION_KEY} is missing")
     with named.location:
         version = one_of("version", named.text(), library.VERSIONS)
     files: Files = [(_read(Document(path)), None) for path in library.profile_files(version)]
-    top = main.location.document
-    seen: set[tuple[str, str | None]] = {(os.path.realpath(top.path), None)}
+    top = main.location.document.path
+    archive = main.location.document.archive if isinstance(main.location.document, Packed) else None
+    seen: set[tuple[str, str | None]] = {(os.path.realpath(top), None)}
     repositories: dict[str, Written] = {}
 
     def add(file: Written, prefix: str | None) -> None:
@@ -36,12 +39,14 @@ def load_files(main: Written, template_dir: Path | None) -> Files:
         for entry in (file / "imports").entries():
             reference, inner_prefix = _parse_import(entry, repositories)
             with entry.location:
-                document = _open(reference, file.location.document, top, template_dir)
-            if (key := (os.path.realpath(document.path), inner_prefix)) not in seen:
+                path, read = _find(reference, file.location.document.path, top, archive, template_dir)
+            if (key := (os.path.realpath(path), inner_prefix)) not in seen:
                 seen.add(key)
                 if len(seen) > MAX_IMPORTS:
                     raise entry.fault(f"the template imports more than {MAX_IMPORTS:,} files")
-                add(_read(document), inner_prefix)
+                with entry.location:
+                    imported = _read(open_marked(path, read(), _MARKS, "a TOSCA file"))
+                add(imported, inner_prefix)
         files.append((file, prefix))
 
     add(main, None)
@@ -63,39 +68,28 @@ def _parse_import(entry: Written, repositories: dict[str, Written]) -> tuple[str
     return reference, prefix.text() if prefix else None
 
 
-def _open(reference: str, parent: Document, top: Document, template_dir: Path | None) -> Document:
+def _find(
+    reference: str, parent: Path, top: Path, archive: Archive | None, template_dir: Path | None
+) -> tuple[Path, Callable[[], bytes]]:
     """Templates in use also write paths from a folder above, and leave shared types for the orchestrator to supply."""
     folder, _, name = reference.rpartition("/")
     places, faults = [(parent, reference), (top, reference)], []
-    if parent.path.absolute().parent.as_posix().endswith(f"/{folder}"):
+    if parent.absolute().parent.as_posix().endswith(f"/{folder}"):
         places.append((parent, name))
-    for beside, path in places:
+    for beside, written in places:
         try:
-            return _open_beside(beside, path, template_dir)
+            if archive and beside.is_relative_to(archive.path):
+                member = archive.find(written, beside)
+                return archive.path / member, partial(archive.read, member)
+            path = find_file(written, beside, template_dir)
+            return path, partial(read_file, path)
         except BadInput as error:
-            if error.where:  # the file is there, but cannot be read
-                raise
             faults.append(error)
     if template_dir and os.path.isfile(shared := template_dir / name):  # noqa: PTH113
-        return Document(shared)
+        return shared, partial(read_file, shared)
     raise faults[0]
 
 
-def _open_beside(parent: Document, reference: str, template_dir: Path | None) -> Document:
-    if isinstance(parent, Packed):
-        return parent.neighbour(reference)
-    return Document(find_file(reference, parent.path, template_dir))
-
-
 def _read(document: Document) -> Written:
-    file = Written(document.as_heat_reads_it(), Location(document))
-    if not isinstance(file.value, dict) or file.value.keys().isdisjoint(library.SECTIONS):
-        raise BadInput("not a TOSCA file", str(document.path))
-    _check_size(file)
-    return Written(as_sent(file.value), file.location)
-
-
-def _check_size(file: Written) -> None:
-    """Aliases can make a short file far too long to walk over and over."""
-    with file.location:
-        size_of(file.value)
+    top = Location(document)
+    return Written(top.read(), top)

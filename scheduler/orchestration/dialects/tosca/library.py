@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from scheduler.errors import BadInput, CannotTell
+from scheduler.orchestration.budget import Rejection, spend
 from scheduler.orchestration.dialects.tosca.written import Written
 from scheduler.orchestration.parameters import Constraint
-from scheduler.orchestration.values import Value
+from scheduler.orchestration.patterns import checked_pattern, covers
+from scheduler.orchestration.values import Value, size_of
 
 try:
     from toscaparser import topology_template, tosca_template
@@ -41,19 +43,33 @@ def profile_files(version: str) -> list[Path]:
     return [NORMATIVE_TYPES, Path(extension)] if extension else [NORMATIVE_TYPES]
 
 
+class _TimedPattern(constraints.Pattern):  # type: ignore[misc]
+    """The library's own has no time limit."""
+
+    def __init__(self, name: str, kind: str, constraint: Mapping[str, Value]) -> None:
+        self._pattern = checked_pattern(constraint[self.constraint_key])
+        super().__init__(name, kind, constraint)
+
+    def _is_valid(self, value: str) -> bool:
+        return covers(self._pattern, value, by_first_match=True)
+
+
 @contextmanager
 def _failing_with(cause: str) -> Iterator[None]:
     exception.ExceptionCollector.stop()  # or faults would go to a global list, instead of being raised
     log = logging.getLogger("tosca")
     was_disabled, log.disabled = log.disabled, True
+    constraints.constraint_mapping["pattern"] = _TimedPattern  # data types bring patterns that only the library finds
     try:
         yield
+    except Rejection:
+        raise
     except _QUOTE_ONLY_NAMES as error:
         raise BadInput(f"{cause}: {str(error).rstrip('.').partition('. ')[0]}") from None
     except Exception:  # on odd input it fails with any of Python's own errors
         raise BadInput(cause) from None
     finally:
-        log.disabled = was_disabled
+        log.disabled, constraints.constraint_mapping["pattern"] = was_disabled, constraints.Pattern
 
 
 def to_bytes(size: Value) -> int:
@@ -64,6 +80,7 @@ def to_bytes(size: Value) -> int:
 def check_type(value: Value, kind: str, entry_schema: Value, data_types: Mapping[str, Value]) -> None:
     entries = {"type": entry_schema} if isinstance(entry_schema, str) else entry_schema
     with _failing_with(f"expected a value of the type {kind}"):
+        spend(size_of(value))
         DataEntity.validate_datatype(kind, deepcopy(value), entries, data_types)  # it writes defaults into the value
 
 
@@ -79,6 +96,8 @@ def _meets(constraint: constraints.Constraint, value: Value) -> bool:
     try:
         with _failing_with("not met"):
             constraint.validate(value)
+    except Rejection:
+        raise
     except BadInput:
         return False
     return True

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from scheduler.errors import CannotTell
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import unknown_name
 from scheduler.orchestration.dialects.tosca.entities import Node, Requirement
 from scheduler.orchestration.dialects.tosca.type_catalog import TypeCatalog
@@ -29,6 +30,7 @@ def _providers(node: Node, requirement: Requirement, nodes: Mapping[str, Node], 
         wanted = types.full_name("node", target.text())
         if wanted is None:
             raise target.location.blame(unknown_name("node", target.text(), nodes))
+        spend(len(nodes) * NODE_WORK)
         found = [name for name, other in nodes.items() if wanted in other.lineage and other is not node]
     if requirement.is_host and not found:  # to pass this over could lose a server
         raise target.location.blame(CannotTell("an orchestrator chooses this host; name a node instead"))
@@ -39,6 +41,7 @@ def _reachable(start: str, edges: Mapping[str, list[Edge]]) -> Iterator[str]:
     seen, pending = {start}, [start]
     while pending:
         yield (name := pending.pop())
+        spend(NODE_WORK + len(edges[name]))
         new = {target for target, _ in edges[name]} - seen
         seen |= new
         pending += new

@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from scheduler.errors import BadInput, CannotTell, printable
+from scheduler.orchestration.budget import Rejection
 from scheduler.orchestration.conversions import to_text
 from scheduler.orchestration.dialects.tosca import etsi, library
 from scheduler.orchestration.dialects.tosca.entities import Node
@@ -133,6 +134,8 @@ class _Topology:
             return define(group_type, properties=MappingOf(settings | scaling), implementation=group)
         try:
             check_node(node, self._types)
+        except Rejection:
+            raise
         except BadInput as fault:  # it cannot change where a server lands
             LOG.warning("%s", printable(str(fault)))
         properties = {name: self._functions.parse(written, node) for name, written in node.properties.items()}

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from scheduler.errors import BadInput
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import to_list, to_text
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.values import Value
@@ -20,15 +21,18 @@ class Written:
         return self.value is not None
 
     def __truediv__(self, key: str) -> "Written":
+        spend(NODE_WORK)
         fields = self.value if isinstance(self.value, dict) else self.location.mapping(self.value)
         return Written(fields.get(key), self.location / key)
 
     def fields(self, allowed: Collection[str] | None = None, kind: str = "key") -> dict[str, "Written"]:
         found = self.location.mapping(self.value, allowed, kind)
+        spend(len(found) * NODE_WORK)
         return {key: Written(value, self.location / key) for key, value in found.items()}
 
     def entries(self) -> list["Written"]:
         with self.location:
+            spend(len(to_list(self.value)) * NODE_WORK)
             return [Written(value, self.location / index) for index, value in enumerate(to_list(self.value))]
 
     def named_entries(self) -> list[tuple[str, "Written"]]:

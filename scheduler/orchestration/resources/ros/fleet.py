@@ -75,4 +75,4 @@ class Fleet(Resource):
     def check_size(self, size: int) -> None:
         run = self.site.run
         check_limit(run.options.config, "max_group_size", size, "the group has {} servers")
-        check_resource_count(run.resource_count + size)
+        check_resource_count(run.resource_count + self.site.copies * size)

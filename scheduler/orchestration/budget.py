@@ -1,0 +1,69 @@
+"""What one run may spend on a template's values, so that many which are each within their limit cannot add up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from scheduler.errors import BadInput
+
+MAX_WORK = 100_000_000  # in characters made, as the size of a value is counted
+WORK_PER_RESOURCE = 10_000
+NODE_WORK = 30  # to parse one part of a template, or to make one call
+FILE_WORK = 10  # to read one byte of YAML
+MAX_SECONDS = 5  # of CPU time in patterns, yaql and jq, whose work cannot be counted
+SECONDS_PER_RESOURCE = 0.005
+_MAX_REREAD_BYTES = 2 * 2**20
+
+
+class Rejection(BadInput):
+    """A fault that refuses the whole stack even in an output, where any other fails only that output."""
+
+
+class Budget:
+    """Once overdrawn it stays so, since some callers pass over a value that fails."""
+
+    def __init__(self) -> None:
+        self.work = MAX_WORK
+        self.seconds: float = MAX_SECONDS
+        self.reread_bytes = _MAX_REREAD_BYTES
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        except BadInput as error:
+            self.check(error.where)
+            raise
+        finally:
+            _current.reset(token)
+
+    def add_resource(self) -> None:
+        self.check()
+        self.work += WORK_PER_RESOURCE
+        self.seconds += SECONDS_PER_RESOURCE
+
+    def check(self, where: str | None = None) -> None:
+        if self.work < 0:
+            raise Rejection(f"the templates' values together grow past the limit of {MAX_WORK:,} characters", where)
+        if self.seconds < 0:
+            raise Rejection(f"patterns, yaql and jq together go past their limit of {MAX_SECONDS} s", where)
+
+
+# Functions of the template languages take only their arguments, so the budget is not passed to them.
+_current: ContextVar[Budget | None] = ContextVar("budget", default=None)
+
+
+def spend(work: int = 0, seconds: float = 0.0) -> None:
+    if budget := _current.get():
+        budget.work -= work
+        budget.seconds -= seconds
+        budget.check()
+
+
+def may_reread(size: int) -> bool:
+    """Finding a line reads the file again, which thousands of warnings must not do."""
+    if not (budget := _current.get()):
+        return True
+    budget.reread_bytes -= size
+    return budget.reread_bytes + size > 0

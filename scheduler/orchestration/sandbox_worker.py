@@ -1,0 +1,83 @@
+"""A script that runs programs of one language, a line of JSON each, with no environment and no files.
+
+A library's own messages are dropped, since they quote the data. A program that goes past a limit ends the process.
+"""
+
+import contextlib
+import json
+import os
+import random
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+Answer = dict[str, Any]
+_HEATS_LIMITS = {"yaql.limitIterators": 200, "yaql.memoryQuota": 10_000}
+
+
+def load_jq() -> Callable[..., Answer]:
+    import jq
+
+    def run(text: str, data: Any, wants_all: bool) -> Answer:
+        try:
+            program = jq.compile(text)
+        except ValueError:
+            return {"fault": "the jq program does not compile"}
+        try:
+            results = program.input_text(json.dumps(data))
+            return {"value": results.all() if wants_all else next(iter(results), None)}
+        except ValueError:
+            return {"fault": "the jq program fails on this data"}
+
+    return run
+
+
+def load_yaql() -> Callable[..., Answer]:
+    import yaql
+
+    parse, context = yaql.YaqlFactory().create(_HEATS_LIMITS), yaql.create_context()
+
+    def run(text: str, data: Any) -> Answer:
+        random.seed(text)  # so that runs repeat
+        try:
+            return {"value": parse(text).evaluate({"data": data}, context.create_child_context())}
+        except MemoryError:
+            raise
+        except Exception as error:  # yaql lets Python's own errors through
+            return {"fault": f"the yaql expression fails with {type(error).__name__}"}
+
+    return run
+
+
+def confine(memory: int) -> None:
+    os.environ.clear()  # Python may have set a locale
+    for kind in resource.RLIMIT_CORE, resource.RLIMIT_NOFILE:
+        resource.setrlimit(kind, (0, 0))
+    with contextlib.suppress(ValueError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+
+
+def as_data(part: object) -> object:
+    return sorted(part, key=str) if isinstance(part, set | frozenset) else str(part)
+
+
+def main() -> None:
+    setup = json.loads(sys.argv[1])
+    sys.path[:] = setup["path"]
+    run = {"jq": load_jq, "yaql": load_yaql}[setup["language"]]()
+    confine(setup["memory"])
+    for line in sys.stdin:
+        start = time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, setup["seconds"])  # no handler, so it kills even within a library's C
+        answer = run(*json.loads(line))
+        text = json.dumps(answer | {"seconds": time.process_time() - start}, default=as_data, skipkeys=True)
+        if len(text) > setup["size"]:
+            return
+        print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()
