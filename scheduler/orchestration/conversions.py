@@ -29,7 +29,10 @@ _BOOLEANS |= dict.fromkeys(["0", "f", "false", "off", "n", "no"], False)
 
 
 def mismatch(expected: str, value: Value) -> BadInput:
-    return BadInput(f"expected {expected}, got {_KINDS.get(type(value), 'another kind of value')}")
+    got = _KINDS.get(type(value), "another kind of value")
+    if isinstance(value, str) and ":\u00a0" in value:
+        got += " with a no-break space after a colon; YAML needs a plain space there"
+    return BadInput(f"expected {expected}, got {got}")
 
 
 def expect(value: Value, kind: type[T]) -> T:
@@ -77,6 +80,8 @@ def to_texts(value: Value) -> list[str]:
 def to_number(value: Value) -> int | float:
     if isinstance(value, int):
         return bounded(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BadInput("expected a finite number")
     if isinstance(value, str | float):
         for parse in (int, float):
             try:

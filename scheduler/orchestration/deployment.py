@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from scheduler.engine.checkpoint import Checkpoint
 from scheduler.engine.scheduler import Scheduler
@@ -40,8 +41,7 @@ _SECRETS_NOTE = (
 _REPLACEMENT_NOTE = "This assumes ReplacementOption=Enabled. Otherwise ROS refuses an update that replaces a resource."
 
 
-@dataclass(frozen=True)
-class StackResult:
+class StackResult(Struct, frozen=True):
     """Nested stacks are included throughout."""
 
     servers: list[Decision]  # in the order of creation
@@ -119,6 +119,8 @@ class Deployment:
                 yield
             with self._top:
                 self._budget.check()
+        except Rejection as error:
+            raise self._top.blame(error) from None
         except RecursionError:
             raise self._top.fault("values, conditions or imports are nested too deeply") from None
 

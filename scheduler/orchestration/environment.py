@@ -1,8 +1,10 @@
 """Environment files: parameter values, defaults for every nested template, and the resource registry."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import as_sent, from_json, one_of, to_mapping, unknown_name
@@ -24,8 +26,7 @@ _SECTIONS = (
 _STRATEGIES = ("overwrite", "merge", "deep_merge")
 
 
-@dataclass(frozen=True)
-class _Setting:
+class _Setting(Struct, frozen=True):
     """One file's value for a parameter."""
 
     value: Value

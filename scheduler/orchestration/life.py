@@ -1,7 +1,8 @@
 """What a resource of a named stack knows of its past, and what this run does to it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from scheduler.model.cloud import Cloud
 from scheduler.model.results import Action, Change
@@ -10,34 +11,32 @@ from scheduler.orchestration.digests import Digester
 from scheduler.orchestration.properties import Properties
 
 
-@dataclass
-class Ledger:
+class Ledger(Struct):
     """Shared by all the resources of the stack."""
 
     cloud: Cloud
     digester: Digester
-    claimed: set[Holding] = field(default_factory=set)  # what the new stack holds so far
-    removals: list[Change] = field(default_factory=list)
-    adopted: set[str] = field(init=False)  # servers that were adopted nodes at any time in this run
+    claimed: set[Holding] = set()  # what the new stack holds so far
+    removals: list[Change] = []
+    adopted: set[str] = set()  # servers that were adopted nodes at any time in this run
 
     def __post_init__(self) -> None:
         self.adopted = self.cloud.clusters.adopted()
 
 
-@dataclass(slots=True)
-class Life:
+class Life(Struct):
     ledger: Ledger
     old: StackResource | None  # the record of the resource that had this name
     previous: StackResource | None  # the same, unless this resource replaces that one
     policies: Properties | None = None  # its deletion_policy and update_policy
-    digests: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = {}
     changed: Collection[str] = ()  # names of properties
     is_retained: bool = False
     is_frozen: bool = False  # it stays as it was made, whatever the template now says
 
     # A plugin may set these.
-    data: dict[str, list[str]] = field(default_factory=dict)  # comes back as `previous.data`; never a secret
+    data: dict[str, list[str]] = {}  # comes back as `previous.data`; never a secret
     action: Action = "kept"
-    details: list[str] = field(default_factory=list)
+    details: list[str] = []
     batch: int | None = None  # old members are deleted whenever this many have been replaced
     freezes_members: bool = False

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import lru_cache
 from types import TracebackType
 from typing import TypeVar
+
+from msgspec import Struct
 
 from scheduler.errors import BadInput, DryfitError, printable
 from scheduler.orchestration.budget import may_reread
@@ -19,8 +20,7 @@ LOG = logging.getLogger(__name__)
 Error = TypeVar("Error", bound=DryfitError)
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(Struct, frozen=True):
     """`location / key` is a place within it. `with location:` blames it for errors that name no place yet."""
 
     document: Document

@@ -13,7 +13,7 @@ class StackOptions:
     parameters: Mapping[str, object] = field(default_factory=dict, repr=False)  # win over the environments
     parameter_files: Sequence[Path] = field(
         default=(), kw_only=True
-    )  # win over the environments too, but lose to those
+    )  # rank between those two
     default_flavor: str | None = None
     template_dir: Path | None = None  # holds the files that templates name by URL
     project: str = "demo"

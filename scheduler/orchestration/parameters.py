@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.budget import spend
@@ -20,8 +21,7 @@ def sounds_secret(name: str) -> bool:
     return bool(_SAYS_SECRET.search(name)) and not _SAYS_PUBLIC.search(name)
 
 
-@dataclass(frozen=True)
-class ParameterType:
+class ParameterType(Struct, frozen=True):
     convert: Callable[[Value], Value]
     empty: Value
 
@@ -52,14 +52,12 @@ LIST = ParameterType(_to_strings, [])
 JSON = ParameterType(from_json, {})
 
 
-@dataclass(frozen=True)
-class Constraint:
+class Constraint(Struct, frozen=True):
     holds: Callable[[Value], bool]
     rule: str  # completes "must ..."
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(Struct, frozen=True, dict=True):
     name: str
     type: ParameterType
     location: Location

@@ -1,6 +1,6 @@
 """Heat's limits on a top-level stack, with all that is nested in it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from scheduler.conf.config import Config
 from scheduler.errors import BadInput
@@ -14,8 +14,7 @@ def check_template_size(size: int, config: Config) -> None:
         raise _past(f"the template is {size:,} bytes as a client sends it", limit, "max_template_size")
 
 
-@dataclass(slots=True)
-class Quota:
+class Quota(Struct):
     top: int  # the depth of the resource that holds the top-level stack
     max_resources: int
     max_depth: int

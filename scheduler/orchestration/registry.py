@@ -1,8 +1,10 @@
 """An environment's `resource_registry`: other names for resource types and templates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.budget import spend
@@ -21,8 +23,7 @@ _DEFAULT_ALIASES = {
 _NOT_TYPES = frozenset({"base_url", "hooks", "restricted_actions"})
 
 
-@dataclass(frozen=True)
-class TemplateFile:
+class TemplateFile(Struct, frozen=True):
     """A path or URL, which is relative to the file that it is written in."""
 
     reference: str
@@ -39,10 +40,9 @@ class FileContent(Unknown):
 Target = str | TemplateFile
 
 
-@dataclass(frozen=True)
-class Registry:
-    aliases: Mapping[str, Target | None] = field(default_factory=dict)  # None undoes an earlier file's entry
-    by_resource: Mapping[str, "Registry"] = field(default_factory=dict)
+class Registry(Struct, frozen=True):
+    aliases: Mapping[str, Target | None] = {}  # None undoes an earlier file's entry
+    by_resource: Mapping[str, "Registry"] = {}
 
     @classmethod
     def parse(cls, section: Value, location: Location, base_url: str = "") -> "Registry":

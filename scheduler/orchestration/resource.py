@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
+
+from msgspec import Struct
 
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
@@ -25,8 +27,7 @@ from scheduler.orchestration.values import Unknown, Value
 Spec = TypeVar("Spec")
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """What a stack and all the stacks nested in it share."""
 
     options: StackOptions
@@ -37,7 +38,8 @@ class Run:
     budget: Budget
     resource_count: int = 0  # that have been started, with each server of a resource that is several
     expected_count: int = 0
-    made: list["Resource"] = field(default_factory=list)  # in the order in which they were finished
+    separate_stacks: int = 0
+    made: list["Resource"] = []  # in the order in which they were finished
     refused: Decision | None = None  # the first server that Nova would not place
     is_stopped: bool = False  # the stack has failed, and is read on only to list its servers: ask Nova for no more
 
@@ -46,8 +48,7 @@ class Run:
             self.options.progress(len(self.made), self.expected_count, doing)
 
 
-@dataclass(slots=True)
-class Site:
+class Site(Struct):
     """Where a resource stands in the tree of stacks."""
 
     run: Run

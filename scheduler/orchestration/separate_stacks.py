@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
-from scheduler.errors import CannotTell
+from msgspec.structs import replace
+
+from scheduler.errors import BadInput, CannotTell
 from scheduler.orchestration.conversions import to_text
 from scheduler.orchestration.nesting import NestedTemplate
 from scheduler.orchestration.properties import Properties
@@ -13,6 +14,8 @@ from scheduler.orchestration.registry import FileContent, TemplateFile
 from scheduler.orchestration.resource import Resource, Site
 from scheduler.orchestration.template import Template
 from scheduler.orchestration.values import Value, select
+
+MAX_STACKS = 10_000  # each has limits of its own, which would otherwise multiply
 
 
 class SeparateStack(Resource):
@@ -30,6 +33,9 @@ class SeparateStack(Resource):
         return self._load(self.file(properties))
 
     def create(self, properties: Properties) -> None:
+        self.site.run.separate_stacks += 1
+        if self.site.run.separate_stacks > MAX_STACKS:
+            raise BadInput(f"the template makes more than the limit of {MAX_STACKS:,} stacks")
         template = self.template(properties)
         self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))

@@ -4,8 +4,9 @@ It knows no dialect and no resource type. To expressions it is the `Scope`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput, DryfitError
 from scheduler.orchestration.budget import spend

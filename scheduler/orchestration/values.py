@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.budget import Rejection, spend
+from scheduler.orchestration.budget import NODE_WORK, Rejection, spend
 
 MAX_VALUE_SIZE = 10_000_000  # in characters
 MAX_NAME_LENGTH = 255  # as in the databases of Heat and Nova
@@ -83,7 +83,7 @@ def rebuild(value: Value, visit: Callable[[Value], Value], levels: int = ALL_LEV
     try:
         return copy(value, levels)
     finally:
-        spend(items + text // READING_DISCOUNT)
+        spend(NODE_WORK + items + text // READING_DISCOUNT)
 
 
 def lay_open(value: Value, levels: int = ALL_LEVELS) -> tuple[Value, list[Value]]:

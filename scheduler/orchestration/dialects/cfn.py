@@ -1,8 +1,9 @@
 """CloudFormation's format, as far as Heat reads it. Nearly all of it is early HOT under other names."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import expect, one_of, to_list, to_mapping, to_text

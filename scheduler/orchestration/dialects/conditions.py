@@ -1,6 +1,6 @@
 """Conditions, and the `if` that uses them."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import mismatch, unknown_name

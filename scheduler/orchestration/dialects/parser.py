@@ -1,8 +1,9 @@
 """YAML values to expression trees, by a table of functions."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.budget import NODE_WORK, spend
@@ -14,8 +15,7 @@ Builder = Callable[["Parser", Value, Location], Expression]
 """Makes the expression for one call, from its arguments as written."""
 
 
-@dataclass(frozen=True)
-class Parser:
+class Parser(Struct, frozen=True):
     """Knows one template's names, so that a wrong one is found even in a value that nothing reads."""
 
     functions: Mapping[str, Builder]

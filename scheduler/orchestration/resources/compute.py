@@ -4,6 +4,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from scheduler.model.catalog import key_of
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
@@ -27,8 +29,7 @@ class Boot:
     hints: Mapping[str, object]
 
 
-@dataclass(frozen=True)
-class ServerSpec:
+class ServerSpec(Struct, frozen=True):
     name: str
     flavor: str
     request: Request | None = None

@@ -46,7 +46,7 @@ class Group(Composite):
         if self.site.quota:
             self.site.quota.expect(size)
         self.site.copies = self._own_copies * size
-        check_resource_count(self.site.copies)
+        check_resource_count(max(self.site.copies, self.site.run.resource_count + size))
         self.stack.apply(Template(properties.location, dict(members)), {})
 
     def populate_alike(

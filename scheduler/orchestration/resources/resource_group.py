@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from scheduler.orchestration.conversions import to_count, to_text, to_texts
 from scheduler.orchestration.expressions import Call, Constant, Scope

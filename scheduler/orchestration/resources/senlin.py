@@ -161,7 +161,7 @@ class Cluster(_Servers):
         high, size = UNLIMITED if high is None else high, properties.get("desired_capacity", to_count) or 0
         if size < low or UNLIMITED != high < size:
             raise (properties.location / "desired_capacity").fault("desired_capacity must be from min_size to max_size")
-        check_resource_count(site.run.resource_count + size)
+        check_resource_count(site.run.resource_count + site.copies * size)
         name, previous = properties.label("name") or site.path, previous_cluster(site)
         if not site.run.scheduler or site.run.is_stopped:
             self._servers = self.unplaced(profile, name, 0, size - bool(profile.physical_id), None)

@@ -1,7 +1,8 @@
 """The sections of a HOT file."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from scheduler.orchestration.conversions import expect, to_list, to_text
 from scheduler.orchestration.dialects.conditions import parse_condition

@@ -1,7 +1,9 @@
 """What ROS does to a template before it creates anything: limits, rules, conditions and `Count`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from scheduler.conf.config import Config
 from scheduler.errors import BadInput

@@ -1,6 +1,6 @@
 """ROS's `Parameters` section: CloudFormation's, with optional parameters and keys for the console."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.budget import Rejection, spend

@@ -1,11 +1,12 @@
 """The sections of a ROS template."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 
 from scheduler.errors import CannotTell
 from scheduler.orchestration.budget import FILE_WORK, spend

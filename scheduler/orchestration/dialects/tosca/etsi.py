@@ -8,7 +8,7 @@ from scheduler.orchestration.dialects.tosca.entities import Node
 from scheduler.orchestration.dialects.tosca.functions import Functions
 from scheduler.orchestration.dialects.tosca.inputs import to_whole_number
 from scheduler.orchestration.dialects.tosca.policies import Policy
-from scheduler.orchestration.dialects.tosca.servers import Settings, to_instances
+from scheduler.orchestration.dialects.tosca.servers import Settings, hardware_settings, to_instances
 from scheduler.orchestration.expressions import Constant
 from scheduler.orchestration.values import Value
 
@@ -31,6 +31,11 @@ _SIZES: dict[str, tuple[Callable[[Value], Value], str]] = {
     "disk_size": (_total_storage, "virtual_local_storage"),
     "flavor": (to_text, "requested_additional_capabilities.properties.requested_additional_capability_name"),
 }
+_HARDWARE = {
+    "numa_enabled": "virtual_memory",
+    "huge_pages_requirements": "virtual_memory",
+    "virtual_cpu_pinning": "virtual_cpu",
+}
 
 
 def vdu_settings(node: Node, nodes: Mapping[str, Node], functions: Functions) -> Settings:
@@ -39,6 +44,10 @@ def vdu_settings(node: Node, nodes: Mapping[str, Node], functions: Functions) ->
         for name, (convert, place) in _SIZES.items():
             first, *path = place.split(".")
             settings[name] = functions.needed(compute.get(first), convert, node, *path)
+        parts = {name: compute.get(part) for name, part in _HARDWARE.items()}
+        settings |= hardware_settings(
+            {name: part / name for name, part in parts.items() if isinstance(part.value, dict)}
+        )
     volumes = node.targets("virtual_storage", nodes)
     if not node.get("sw_image_data") and any(volume.get("sw_image_data") for volume in volumes):
         settings["boot_from_volume"] = Constant(True)

@@ -26,6 +26,7 @@ try:
 except ImportError:
     raise CannotTell("TOSCA templates need tosca-parser: pip install 'dryfit[tosca]'") from None
 
+_LOOKUP_WORK = 100
 _PROFILES = tosca_template.ToscaTemplate
 _QUOTE_ONLY_NAMES = (exception.InvalidTypeError, exception.MissingRequiredFieldError, exception.UnknownFieldError)
 
@@ -52,6 +53,14 @@ class _TimedPattern(constraints.Pattern):  # type: ignore[misc]
 
     def _is_valid(self, value: str) -> bool:
         return covers(self._pattern, value, by_first_match=True)
+
+
+class _Metered(dict[str, Value]):
+    """Data types whose defaults are of other such types can double the library's work at every step."""
+
+    def __getitem__(self, name: str) -> Value:
+        spend(_LOOKUP_WORK + len(self) + size_of(definition := super().__getitem__(name)))
+        return definition
 
 
 @contextmanager
@@ -81,7 +90,7 @@ def check_type(value: Value, kind: str, entry_schema: Value, data_types: Mapping
     entries = {"type": entry_schema} if isinstance(entry_schema, str) else entry_schema
     with _failing_with(f"expected a value of the type {kind}"):
         spend(size_of(value))
-        DataEntity.validate_datatype(kind, deepcopy(value), entries, data_types)  # it writes defaults into the value
+        DataEntity.validate_datatype(kind, deepcopy(value), entries, _Metered(data_types))  # it fills in defaults
 
 
 def parse_constraint(written: Written, kind: str, *, is_secret: bool) -> Constraint:

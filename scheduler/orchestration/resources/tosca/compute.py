@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scheduler.engine.server_actions import shrinks_disks
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, CannotTell
 from scheduler.model.catalog import Catalog, Flavor, key_of
 from scheduler.model.request import Request
 from scheduler.orchestration.conversions import to_count, to_text
@@ -61,6 +61,8 @@ class Compute(ComputeResource):
         return run.options.default_flavor
 
     def boot(self, properties: Properties) -> Boot:
+        if (hardware := properties.raw("hardware")) and not properties.raw("flavor"):
+            raise CannotTell(f"the node sets {hardware}, which is not simulated; name a flavor that asks for the same")
         group = properties.get("group", to_text)
         return Boot(
             image=properties.get("image", to_text) or None,
