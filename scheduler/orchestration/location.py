@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from functools import lru_cache
 from types import TracebackType
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
@@ -13,7 +13,9 @@ from scheduler.orchestration.budget import may_reread
 from scheduler.orchestration.conversions import as_sent, to_mapping, unknown_name
 from scheduler.orchestration.values import Value
 from scheduler.sources.document import Document
-from scheduler.sources.yaml_tree import ShortForm
+
+if TYPE_CHECKING:
+    from scheduler.sources.yaml_tree import ShortForm
 
 LOG = logging.getLogger(__name__)
 
@@ -50,7 +52,7 @@ class Location(Struct, frozen=True):
             return self.document.where(*self.steps)
         return ": ".join(filter(None, [str(self.document.path), ".".join(map(str, self.steps))]))
 
-    def read(self, short_form: ShortForm | None = None) -> Value:
+    def read(self, short_form: "ShortForm | None" = None) -> Value:
         """The content of the whole file, as a client sends it."""
         with self:
             return as_sent(self.document.as_heat_reads_it(short_form))

@@ -11,9 +11,7 @@ from scheduler.conf.config import Config
 class StackOptions:
     environments: Sequence[Path] = ()  # later files win
     parameters: Mapping[str, object] = field(default_factory=dict, repr=False)  # win over the environments
-    parameter_files: Sequence[Path] = field(
-        default=(), kw_only=True
-    )  # rank between those two
+    parameter_files: Sequence[Path] = field(default=(), kw_only=True)  # rank between those two
     default_flavor: str | None = None
     template_dir: Path | None = None  # holds the files that templates name by URL
     project: str = "demo"

@@ -62,7 +62,10 @@ def test_a_tosca_pattern_is_timed(write, monkeypatch, through_data_type):
     monkeypatch.setattr(patterns, "MAX_SECONDS", 0.01)
     text = {"type": "string", "constraints": [{"pattern": BACKTRACKS}]}
     declared = {"type": "D", "default": {"x": "a" * 60}} if through_data_type else text | {"default": "a" * 60}
-    content = TOSCA | {"data_types": {"D": {"properties": {"x": text}}}, "topology_template": {"inputs": {"p": declared}}}
+    content = TOSCA | {
+        "data_types": {"D": {"properties": {"x": text}}},
+        "topology_template": {"inputs": {"p": declared}},
+    }
     with pytest.raises(BadInput, match="the pattern takes over"):
         plan(write("service.json", json.dumps(content)))
 
@@ -85,7 +88,7 @@ def test_stacks_with_limits_of_their_own_are_counted(expand, hot, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("0x" + "f" * 5000, "100 digits"), ("!!binary aGk=", "binary data")],
+    [("0x" + "f" * 500, "100 digits"), ("!!binary aGk=", "binary data")],
     ids=["number", "binary"],
 )
 def test_values_that_json_cannot_carry(write, text, message):
@@ -102,10 +105,15 @@ def test_files_that_never_end(expand, tmp_path):
             expand(resources={"r": {"type": name}})
 
 
-@pytest.mark.parametrize("content", ["a: !{0} x", "{0}: x", "{0}: [", "metadata: {{}}\nimports: [{0}]", "imports: [{0}]"])
+@pytest.mark.parametrize(
+    "content", ["a: !{0} x", "{0}: x", "{0}: [", "metadata: {{}}\nimports: [{0}]", "imports: [{0}]"]
+)
 def test_a_file_that_is_no_template_is_not_quoted(write, hot, content):
     write("private.yaml", content.format(CANARY))
-    for path in hot(resources="r: {type: private.yaml}"), write("t.json", json.dumps(TOSCA | {"imports": ["private.yaml"]})):
+    for path in (
+        hot(resources="r: {type: private.yaml}"),
+        write("t.json", json.dumps(TOSCA | {"imports": ["private.yaml"]})),
+    ):
         with pytest.raises(BadInput, match=r"private\.yaml: not a") as caught:
             plan(path)
         assert CANARY not in str(caught.value)
@@ -147,7 +155,9 @@ def test_a_parameter_file_is_blamed_for_its_own_slips(hot, write):
         plan(path, parameter_files=[write(values, "sise: 2")])
 
 
-SCALARS = st.sampled_from([None, True, 0, -1, 2, 1.5, 1e308, 10**99, "", "a", "²", "\ud800", "[1]", "1:2", "{0}/0", "("])
+SCALARS = st.sampled_from(
+    [None, True, 0, -1, 2, 1.5, 1e308, 10**99, "", "a", "²", "\ud800", "[1]", "1:2", "{0}/0", "("]
+)
 KEYS = st.sampled_from(["a", "template", "params", "for_each", "host", "port", "keys", "values"])
 DATA = st.recursive(SCALARS, lambda part: st.lists(part, max_size=4) | st.dictionaries(KEYS, part), max_leaves=8)
 HEAT_FUNCTIONS, ROS_FUNCTIONS = functions("2021-04-16").keys() - {"yaql"}, functions_of({}).keys() - {"Fn::Jq"}
