@@ -1,6 +1,7 @@
 """Judge `rebalance`: against an exact solver on small clouds (needs scipy), and by the clock on large ones."""
 
 import argparse
+import itertools
 import json
 import math
 import random
@@ -12,7 +13,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from report import add_usage, multiply
 from run import DRYFIT, HERE, command_line
 
 from scheduler import Twin
@@ -90,13 +90,33 @@ def make_large(case: Path, fill: float) -> list[str | Path]:
             host[own] = round(host[own] * factor)
     cloud.write_text(json.dumps(empty))
     subprocess.run([DRYFIT, "place", case / "requests.json", *files, "--save", cloud], stdout=subprocess.DEVNULL)
-    add_usage(cloud, case / "usage.csv")
     filled, rng = json.loads(cloud.read_text()), random.Random(0)
     busyness = {host["name"]: rng.uniform(0.1, 0.9) for host in empty["hosts"]}
+    flavors = {flavor["name"]: flavor for flavor in empty["flavors"]}
     for server in filled["servers"]:
-        server["usage"]["vcpus"] *= busyness[server["host"]]
+        flavor = flavors[server["flavor"]]
+        vcpus = flavor["vcpus"] * rng.random() * busyness[server["host"]]
+        server["usage"] = {"vcpus": vcpus, "memory_mb": rng.randrange(flavor["ram"])}
+        server["project"] = f"project{rng.randrange(100)}"
     cloud.write_text(json.dumps(filled))
     return files
+
+
+def multiply(cloud: Path, times: int) -> None:
+    """Copies of the hosts and servers, in the same zones. Booting that many would take minutes."""
+    filled, prefixes = json.loads(cloud.read_text()), [f"copy{n}-" for n in range(times)]
+    filled["hosts"] = [host | {"name": p + host["name"]} for p in prefixes for host in filled["hosts"]]
+    filled["servers"] = [
+        server | {"name": p + server["name"], "host": p + server["host"]}
+        for p in prefixes
+        for server in filled["servers"]
+    ]
+    aggregates = {}
+    for prefix, each in itertools.product(prefixes, filled["aggregates"]):
+        name = each["name"] if "availability_zone" in each["metadata"] else prefix + each["name"]
+        copy = aggregates.setdefault(name, each | {"name": name, "hosts": []})
+        copy["hosts"] += [prefix + host for host in each["hosts"]]
+    cloud.write_text(json.dumps(filled | {"aggregates": list(aggregates.values())}))
 
 
 def speed(scale: int, case: Path) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from scheduler.studies.lint.findings import Lint
     from scheduler.studies.replay.results import Replay
     from scheduler.studies.replay.run import OnBoot
+    from scheduler.studies.utilisation.options import ReportKeywords
     from scheduler.studies.utilisation.results import Report
     from scheduler.studies.why.explanation import Explanation
 
@@ -105,12 +106,12 @@ class Twin(Tuning):
 
         return explain_in_plan(self.scheduler, PlanFile(plan, options, self.config, self._seed).rehearse, server, about)
 
-    def report(self, **options: Any) -> "Report":
-        """How well the cloud is used. The keywords are the fields of `ReportOptions`."""
+    def report(self, *, progress: Progress | None = None, **options: "Unpack[ReportKeywords]") -> "Report":
+        """How well the cloud is used."""
         from scheduler.studies.utilisation.options import ReportOptions
         from scheduler.studies.utilisation.run import report
 
-        return report(self.scheduler, ReportOptions(**options))
+        return report(self.scheduler, ReportOptions(**options), progress)
 
     def replay(
         self,

@@ -89,13 +89,14 @@ class Planning:
         zones: Names = (),
         project: str | None = None,
         by: str = "host",
+        progress: Progress | None = None,
     ) -> "Drain":
         """Try the loss of each host, aggregate or zone in turn: of all, or of those that hold the given hosts."""
         from scheduler.studies.drain.emptying import lose_each
         from scheduler.studies.trial import chosen_hosts
 
         among = chosen_hosts(self.cloud, as_names(hosts), as_names(aggregates), as_names(zones))
-        return lose_each(self.scheduler, by, among, project)
+        return lose_each(self.scheduler, by, among, project, progress)
 
     def rebalance(
         self,

@@ -12,7 +12,7 @@ from scheduler.model.host import HostState
 from scheduler.model.request import Request
 from scheduler.model.server import Server
 from scheduler.studies.drain.results import Drain, Loss, Move
-from scheduler.studies.trial import host_groups, trial_of
+from scheduler.studies.trial import Progress, host_groups, trial_of
 
 MAX_ORDERS = 3
 Kind = tuple[Request, bool]  # servers of one kind get the same answer
@@ -124,19 +124,23 @@ def drain(scheduler: Scheduler, names: Sequence[str], evacuate: bool, project: s
     return result, trial.cloud
 
 
-def lose_each(scheduler: Scheduler, by: str, among: Sequence[str], project: str | None) -> Drain:
+def lose_each(
+    scheduler: Scheduler, by: str, among: Sequence[str], project: str | None, progress: Progress | None = None
+) -> Drain:
     """Evacuate each host, aggregate or zone in turn; with `among`, only those that hold one of these hosts."""
     trial = trial_of(scheduler)
     chosen = set(map(trial.cloud.host, among) if among else trial.cloud.hosts)
     emptier, result = Emptier(trial, True, project), Drain([], each=by, notes=scheduler.notes(), project=project)
-    for name, hosts in host_groups(trial.cloud, by).items():
-        if not chosen.isdisjoint(hosts):
-            attempt = emptier.attempt(hosts)
-            stuck = len(attempt.stuck)
-            for move in emptier.moves(attempt):
-                move.loss = name
-                result.moves.append(move)
-            result.losses.append(Loss(name, len(attempt.moved) + stuck, stuck, not stuck))
+    groups = {name: hosts for name, hosts in host_groups(trial.cloud, by).items() if not chosen.isdisjoint(hosts)}
+    for done, (name, hosts) in enumerate(groups.items()):
+        if progress:
+            progress(done, len(groups), f"losing {name}")
+        attempt = emptier.attempt(hosts)
+        stuck = len(attempt.stuck)
+        for move in emptier.moves(attempt):
+            move.loss = name
+            result.moves.append(move)
+        result.losses.append(Loss(name, len(attempt.moved) + stuck, stuck, not stuck))
     if not result.losses:
         which = (
             " that hold these hosts" if among else " with hosts" if by == "aggregate" and trial.cloud.aggregates else ""

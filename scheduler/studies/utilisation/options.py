@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from os import PathLike
+from typing import TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from scheduler.errors import BadInput
@@ -14,9 +15,29 @@ from scheduler.model.server import MAX_MEASURE
 DEFAULT_PRICES = {VCPU: 1.0, PCPU: 1.0, MEMORY_MB: 1 / 8192, DISK_GB: 1 / 400}
 
 
+UsageFiles = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+class ReportKeywords(TypedDict, total=False):
+    """The fields of `ReportOptions`, as keywords."""
+
+    usage: UsageFiles
+    availability_zone: str | None
+    aggregate: str | None
+    project: str | None
+    unit_prices: Mapping[str, float]
+    percentile: float
+    steady_percentile: float
+    day: tuple[int, int]
+    timezone: str | None
+    application_key: str
+    business_unit_key: str
+    count_flavors: bool
+
+
 @dataclass(frozen=True)
 class ReportOptions:
-    usage: str | PathLike[str] | Sequence[str | PathLike[str]] = ()
+    usage: UsageFiles = ()
     availability_zone: str | None = None
     aggregate: str | None = None
     project: str | None = None

@@ -15,7 +15,7 @@ from scheduler.model.server import Server
 from scheduler.sources.usage import read_usage
 from scheduler.sources.usage.samples import Samples
 from scheduler.studies.capacity import flavors_that_fit
-from scheduler.studies.trial import host_groups
+from scheduler.studies.trial import Progress, host_groups
 from scheduler.studies.utilisation.demand import Demand
 from scheduler.studies.utilisation.groups import Grouper
 from scheduler.studies.utilisation.ledger import Ledger, imbalance, share
@@ -25,7 +25,7 @@ from scheduler.studies.utilisation.results import Amounts, Group, Report, Resour
 from scheduler.studies.utilisation.supply import Rows, Supply
 
 
-def report(scheduler: Scheduler, options: ReportOptions) -> Report:
+def report(scheduler: Scheduler, options: ReportOptions, progress: Progress | None = None) -> Report:
     cloud, supply = scheduler.cloud, Supply(scheduler.cloud)
     samples = read_usage(options.usage_files, cloud.servers, options.clock)
     demand = Demand(cloud, supply, samples, options.percentile)
@@ -74,7 +74,9 @@ def report(scheduler: Scheduler, options: ReportOptions) -> Report:
         work=everyone.work,
         profile=everyone.profile,
         oversized=everyone.oversized,
-        capacity=flavors_that_fit(scheduler, project, zone, options.aggregate) if options.count_flavors else None,
+        capacity=flavors_that_fit(scheduler, project, zone, options.aggregate, progress)
+        if options.count_flavors
+        else None,
         projects=grouper.by(servers, lambda server: server.request.project),
         business_units=grouper.by(servers, _tag(options.business_unit_key)),
         applications=grouper.by(servers, _tag(options.application_key)),
