@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
 from scheduler.errors import BadInput, CannotTell
 
 EXAMPLES = """\
@@ -41,10 +42,13 @@ def run(options: Namespace) -> int:
     request, twin = arguments.request(options, needs_flavor=False), arguments.twin(options)
     scope = {"by": options.by or "zone", "aggregate": options.aggregate}
     try:
-        if request is None:
-            result = twin.capacity_for(options.plan, **scope, **arguments.plan_options(options))
-        else:
-            result = twin.capacity(options.flavors or (), mix=mix, **scope, **request)
+        with progress_bar() as progress:
+            if request is None:
+                result = twin.capacity_for(
+                    options.plan, **scope, **arguments.plan_options(options) | {"progress": progress}
+                )
+            else:
+                result = twin.capacity(options.flavors or (), mix=mix, progress=progress, **scope, **request)
     except BadInput as error:
         raise error.at(str(options.plan or options.cloud)) from None
     if options.format == "prometheus":

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -43,7 +44,8 @@ def run(options: Namespace) -> int:
     scope = {"aggregates": options.aggregate, "zones": options.zone, "project": options.project}
     try:
         if options.each:
-            result = twin.drain_each(options.hosts, by=options.by or "host", **scope)
+            with progress_bar() as progress:
+                result = twin.drain_each(options.hosts, by=options.by or "host", progress=progress, **scope)
         else:
             result = twin.drain(options.hosts, evacuate=options.evacuate, apply=bool(options.save), **scope)
     except BadInput as error:

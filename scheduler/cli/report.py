@@ -4,6 +4,7 @@ from argparse import SUPPRESS, Namespace
 from functools import partial
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
 
 EXAMPLES = """\
   dryfit report --cloud cloud.yaml --by zone
@@ -64,7 +65,8 @@ def run(options: Namespace) -> int:
     given["unit_prices"] = dict(given.get("unit_prices", ()))
     only_figures = options.format in ("csv", "prometheus")  # these have no place for flavors or notes
     given["count_flavors"] &= not only_figures
-    report = arguments.twin(options).report(**given)
+    with progress_bar() as progress:
+        report = arguments.twin(options).report(progress=progress, **given)
     if options.format == "table":
         from scheduler.report.utilisation.terminal import show_report
 

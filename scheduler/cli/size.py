@@ -4,6 +4,7 @@ from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 from scheduler.cli import arguments, output
+from scheduler.cli.progress import progress_bar
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -42,12 +43,17 @@ def run(options: Namespace) -> int:
     request, twin = arguments.request(options, needs_flavor=not (grows or only_spares)), arguments.twin(options)
     offer = {"like": options.like, "prices": dict(options.price), "spare": options.spare}
     try:
-        if grows:
-            result = twin.size_growth(options.growth, by=options.by or "project", project=options.project, **offer)
-        elif request is None:
-            result = twin.size_for(options.plan, **offer, **arguments.plan_options(options))
-        else:
-            result = twin.size(**offer, **request)
+        with progress_bar() as progress:
+            if grows:
+                result = twin.size_growth(
+                    options.growth, by=options.by or "project", project=options.project, progress=progress, **offer
+                )
+            elif request is None:
+                result = twin.size_for(
+                    options.plan, **offer, **arguments.plan_options(options) | {"progress": progress}
+                )
+            else:
+                result = twin.size(progress=progress, **offer, **request)
     except BadInput as error:
         raise error.at(str(options.cloud)) from None
     if options.save and result.hosts_needed is None:

@@ -186,3 +186,10 @@ def test_like_hosts_with_pinned_cpus_are_filled_once(twin):
     conf, flavor = f"{FILTERS}NUMATopologyFilter", {"extra_specs": {"hw:cpu_policy": "dedicated"}}
     cloud = twin({"name": "h[1-100]", "vcpus": 0, "numa_nodes": [node]}, conf=conf, flavor=flavor)
     assert Survey(cloud.scheduler, limit=10).room(cloud.cloud.request("s")).fits == 800
+
+
+@pytest.mark.parametrize("study", ["capacity", "report", "drain_each"])
+def test_a_long_study_tells_its_progress(twin, study):
+    cloud, steps = twin({}, {}, flavors=[{"name": "other", "vcpus": 1, "ram": 1}]), []
+    getattr(cloud, study)(progress=lambda done, known, _: steps.append((done, known)))
+    assert steps == [(0, 2), (1, 2)]
