@@ -16,6 +16,7 @@ from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Deleted, HostLoad, Imported, Placed, Plan, StackDetail, StackList
 from scheduler.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
+from scheduler.sources.atomic import Versions
 from scheduler.sources.cloud_file import open_cloud, save_cloud
 from scheduler.sources.request_list import RequestOptions, entry_of
 from scheduler.studies.overcommit.options import Files, LoopOptions
@@ -42,9 +43,10 @@ class Twin(Tuning):
         self, cloud: File, config: File | Iterable[File] = (), *, release: str | int | None = None, seed: int = 0
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
-        self.cloud, self.config = open_cloud(Path(cloud), _config(config, release))
+        self._seen = Versions()
+        self.cloud, self.config = open_cloud(Path(cloud), _config(config, release), self._seen)
         self.scheduler = Scheduler(self.cloud, self.config, seed)
-        self._seed, self._source = seed, os.path.realpath(cloud)
+        self._seed = seed
         self.config.warn_of_unknown_options()
         if any(cluster.policies for cluster in self.cloud.clusters):
             from scheduler.clusters.specs import check_saved_policies
@@ -153,11 +155,14 @@ class Twin(Tuning):
         self.cloud.retire(self.cloud.servers.find(server))
 
     def save(self, path: File) -> None:
-        """Write the cloud as it is now, atomically: JSON if the suffix is `.json`, else YAML."""
+        """Write the cloud as it is now, atomically: JSON if the suffix is `.json`, else YAML.
+
+        A file that has changed since this twin read or wrote it is left alone, and `BadInput` is raised.
+        """
         target, configs = os.path.realpath(path), {os.path.realpath(line.path) for line in self.config.lines}
-        if target in configs or (target != self._source and is_plan_or_environment(Path(path))):
+        if target in configs or (not self._seen.of(Path(path)) and is_plan_or_environment(Path(path))):
             raise BadInput("saving would overwrite an input that is not a cloud file", str(path))
-        save_cloud(self.cloud, Path(path))
+        save_cloud(self.cloud, Path(path), self._seen)
 
     def summarise(self, plan: Plan) -> Placed:
         """Add the state of every host to some decisions."""

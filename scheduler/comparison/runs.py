@@ -14,6 +14,7 @@ from scheduler.comparison.scores import Judge
 from scheduler.comparison.variants import Setup
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError
+from scheduler.sources.file_limits import read_whole
 from scheduler.studies.compare.results import Parts
 from scheduler.studies.replay.results import Figures
 
@@ -71,7 +72,7 @@ class Input:
     def at(cls, path: Path) -> "Input":
         # A worker has other descriptors, so /dev/stdin is not ours to it even if it is a regular file.
         is_plain = os.path.isfile(path) and not os.path.abspath(path).startswith(("/dev/", "/proc/"))  # noqa: PTH100, PTH113
-        return cls(path) if is_plain else cls(path).packed()
+        return cls(path) if is_plain else cls(path, read_whole(path))
 
     def is_small(self) -> bool:
         return (self.path.stat().st_size if self.content is None else len(self.content)) <= SMALL_BYTES

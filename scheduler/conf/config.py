@@ -10,9 +10,10 @@ from typing import Any
 from oslo_config import cfg
 
 from scheduler.conf.faults import Fault, misread_lines
-from scheduler.conf.lines import COMMENT, MAX_BYTES, Line, read_lines
+from scheduler.conf.lines import COMMENT, MAX_BYTES, Line, files_in, read_lines
 from scheduler.conf.options import OPTIONS, WITHOUT_EFFECT
 from scheduler.errors import BadInput, CannotTell
+from scheduler.model.catalog import MAX_AMOUNT
 from scheduler.model.releases import find_release
 from scheduler.model.settings import Settings
 
@@ -22,6 +23,10 @@ MAY_SPAN_LINES = ("alias", "available_filters", "enabled_filters", "weight_class
 JOINED_LINE = "not a valid value; an indented line after an option is read as part of it"  # which may hold a password
 UNKNOWN_SUBSTITUTION = "`$` substitutes an option that dryfit does not read"
 MAX_SUBSTITUTIONS = 20
+MOST = {  # as in the cloud file
+    **dict.fromkeys(["cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_ratio"], 1_000_000),
+    **dict.fromkeys(["reserved_host_cpus", "reserved_host_memory_mb", "reserved_host_disk_mb"], MAX_AMOUNT),
+}
 
 Option = tuple[str, str]  # its group and its name
 Values = Mapping[Option, object]
@@ -60,7 +65,7 @@ class Config:
         self.registered: dict[Option, cfg.Opt] = {}
         self._rejected: list[Fault] = []
         self.missing_plugins: list[CannotTell] = []
-        files = [file for path in paths for file in (sorted(path.glob("*.conf")) if path.is_dir() else [path])]
+        files = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
         self.files = files
         self.lines: list[Line] = [line for file in files for line in read_lines(file)]
         self.conf = _OfflineConfigOpts()
@@ -230,4 +235,7 @@ class Config:
             return JOINED_LINE
         if (value is None and opt.default is not None) or (isinstance(value, float) and not math.isfinite(value)):
             return "needs a value that Nova can compute with"
+        most = MOST.get(opt.dest.removeprefix("initial_")) if group == "DEFAULT" else None
+        if most and value and abs(value) > most:
+            return f"beyond the limit of {most:,}"
         return None

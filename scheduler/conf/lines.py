@@ -1,6 +1,7 @@
 """Where each option stands in a configuration file, which oslo.config does not record."""
 
 import io
+import logging
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from oslo_config import iniparser
 
 from scheduler.errors import BadInput
 
+LOG = logging.getLogger(__name__)
 COMMENT = re.compile(r"(?<!\s)\s++[#;].*")
 MAX_BYTES = 4 * 2**20
 MAX_OPTIONS = 10_000
@@ -55,6 +57,15 @@ class _Recorder(iniparser.BaseParser):
             raise BadInput(f"more than the limit of {MAX_OPTIONS:,} options", f"{self._path}:{number}")
         meant, comments = COMMENT.subn("", "\n".join(value))
         self.lines.append(Line(self._group, key, self._path, number, self._header, meant if comments else None))
+
+
+def files_in(directory: Path) -> list[Path]:
+    """Those that oslo.config reads. It passes over hidden ones, such as an editor's `.#nova.conf`."""
+    visible = sorted(directory.glob("[!.]*"))
+    for path in visible:
+        if path.suffix != ".conf" and path.name.lower().endswith((".conf", ".conf.txt")):
+            LOG.warning("%s: Nova ignores this file; rename it to end in .conf, in lower case", path)
+    return [path for path in visible if path.suffix == ".conf"]
 
 
 def read_lines(path: Path) -> list[Line]:

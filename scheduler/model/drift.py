@@ -1,7 +1,13 @@
 """What a live cloud's ledgers hold beyond what its listed servers explain."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from scheduler.model.catalog import Amount, Name, Record
 from scheduler.model.hardware.records import Claim
+
+Shift = Annotated[int, Meta(ge=-(2**53), le=2**53)]
 
 
 class StrayAllocation(Record, frozen=True):
@@ -16,12 +22,12 @@ class StrayAllocation(Record, frozen=True):
 class Counters(Record, frozen=True):
     """What to add to the counters that follow from a host's size and servers, to arrive at Nova's."""
 
-    vcpus_total: int = 0
-    vcpus_used: int = 0
-    free_ram_mb: int = 0
-    free_disk_mb: int = 0
-    num_instances: int = 0
-    num_io_ops: int = 0
+    vcpus_total: Shift = 0
+    vcpus_used: Shift = 0
+    free_ram_mb: Shift = 0
+    free_disk_mb: Shift = 0
+    num_instances: Shift = 0
+    num_io_ops: Shift = 0
 
 
 class Drift(Record, frozen=True):

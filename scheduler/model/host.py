@@ -56,7 +56,7 @@ class Host(Record, frozen=True):
     supported_instances: tuple[tuple[str, str, str], ...] = (("x86_64", "kvm", "hvm"), ("x86_64", "qemu", "hvm"))
     host_ip: str | None = None
     cpu_info: dict[str, Any] = {}
-    metrics: dict[str, float] = {}
+    metrics: dict[str, Annotated[float, Meta(ge=-1e18, le=1e18)]] = {}
     traits: tuple[Name, ...] = ()
     resources: dict[str, Amount | Inventory] = {}
     units: dict[OwnClass, Units] = {}

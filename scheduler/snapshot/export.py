@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from msgspec import Struct
 from scheduler.errors import BadInput
 from scheduler.model.catalog import Amount, Positive
 from scheduler.model.hardware.records import PciId
+from scheduler.sources.csv_table import find_header
+from scheduler.sources.file_limits import read_whole
 
 BATCH_ESCAPES = {"n": "\n", "t": "\t", "0": "\0"}
 TEXT_COLUMNS = ("uuid", "hypervisor_hostname")
@@ -115,12 +117,10 @@ class Row(Struct):
 def read_export(path: Path) -> dict[str, Row]:
     """The rows of nodes that are not deleted, by uuid or failing that by hostname."""
     rows = {}
+    data = read_whole(path)
     try:
-        data = path.read_bytes()
         records = list(_records(data.decode(json.detect_encoding(data))))
-    except OSError as error:
-        raise BadInput(error.strerror or "cannot be read", str(path)) from None
-    except (ValueError, csv.Error, RecursionError) as error:
+    except (BadInput, ValueError, csv.Error, RecursionError) as error:
         raise BadInput(f"not an export of compute_nodes: {error}", str(path)) from None
     for number, record in enumerate(records, 1):
         try:
@@ -140,27 +140,30 @@ def _records(text: str) -> Iterator[dict[str, Any]]:
         yield from msgspec.json.decode(text, type=list[dict[str, Any]])
     elif text.lstrip().startswith("{"):
         yield from msgspec.json.Decoder(dict[str, Any]).decode_lines(text)
-    elif "\t" in text.partition("\n")[0]:
-        lines = (line.removesuffix("\r").split("\t") for line in text.split("\n") if line.strip())
-        yield from _table([list(map(_unescaped, cells)) for cells in lines])
     else:
-        csv.field_size_limit(max(len(text), csv.field_size_limit()))
-        yield from _table([cells for cells in csv.reader(io.StringIO(text, newline=""), strict=True) if cells])
+        yield from _table(text)
 
 
 def _unescaped(cell: str) -> str:
     return re.sub(r"\\(.)", lambda found: BATCH_ESCAPES.get(found[1], found[1]), cell)
 
 
-def _table(lines: list[list[str]]) -> Iterator[dict[str, str]]:
-    header, *rows = lines or [[]]
-    if set(header).isdisjoint(TEXT_COLUMNS):
-        raise ValueError("the header was not recognised; the first line must name the columns, between tabs or commas")
-    for number, cells in enumerate(rows, 1):
+def _table(text: str) -> Iterator[dict[str, str]]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    lines = io.StringIO(text, newline="")
+    header, separator, _ = find_header(lines, _is_header, "uuid,hypervisor_hostname,supported_instances")
+    rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    if separator == "\t" and '\t"' not in text:  # `mysql --batch` quotes nothing, and escapes with backslashes
+        rows = (list(map(_unescaped, cells)) for cells in rows)
+    for number, cells in enumerate((cells for cells in rows if "".join(cells).strip()), 1):
         if len(cells) != len(header):
             raise ValueError(f"row {number} has {len(cells)} columns of {len(header)}")
-        if cells != header:  # each cell database's export brings its own
-            yield dict(zip(header, cells, strict=True))
+        if not _is_header(set(map(str.lower, cells))):  # each cell database's export brings its own
+            yield dict(zip(header, map(str.strip, cells), strict=True))
+
+
+def _is_header(names: set[str]) -> bool:
+    return not names.isdisjoint(TEXT_COLUMNS)
 
 
 def _column(name: str, value: Any) -> Any:

@@ -1,23 +1,21 @@
 """CSV as people save it: the header, the separator, numbers and times. Plain or gzipped, and read as a stream."""
 
 import csv
-import gzip
 import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
-from io import StringIO
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import IO
 
 from scheduler.errors import BadInput, closest
+from scheduler.sources.text_stream import open_lines
 
 SEPARATORS = ",;\t|"
-BLOCK = 2**13
-MAX_LINE = 2**20  # a longer line is cut, and then has a field that is too long or too many of them
+MAX_COLUMNS = 1000
+MAX_EMPTY_ROWS = 2**21  # twice what a spreadsheet has
 MAX_TITLE_LINES = 20
 LAST_SECOND = 2**33  # in the year 2242; today's time in milliseconds is far beyond it
 LAST_SPREADSHEET_DAY = 100_000
@@ -32,11 +30,9 @@ IsHeader = Callable[[set[str]], bool]
 class Table:
     """`header` is in lower case, with underscores for spaces. `rows` includes the empty ones."""
 
-    def __init__(self, file: IO[str], is_header: IsHeader, example: str) -> None:
-        # In blocks, since gzip runs Python code for every line that it is asked for.
-        blocks = iter(lambda: file.read(BLOCK) + file.readline(MAX_LINE), "")
-        lines = chain.from_iterable(StringIO(block, newline="") for block in blocks)
-        self.header, self.separator, self.header_line = _find_header(lines, is_header, example)
+    def __init__(self, lines: Iterator[str], is_header: IsHeader, example: str) -> None:
+        self._empty_rows = 0
+        self.header, self.separator, self.header_line = find_header(lines, is_header, example)
         self.rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
 
     @property
@@ -76,6 +72,9 @@ class Table:
     def is_data(self, row: list[str]) -> bool:
         """False for an empty row. One that does not match the header is an error."""
         if not "".join(row).strip():
+            self._empty_rows += 1
+            if self._empty_rows > MAX_EMPTY_ROWS:
+                raise BadInput(f"more than the limit of {MAX_EMPTY_ROWS:,} empty rows")
             return False
         if len(row) != len(self.header):
             raise BadInput(f"the row has {len(row)} fields, and the header {len(self.header)}")
@@ -85,11 +84,10 @@ class Table:
 @contextmanager
 def open_table(path: Path, is_header: IsHeader, example: str) -> Iterator[Table]:
     """An error that is raised inside is given the file's name, and the line that was read last."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     table = None
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            yield (table := Table(file, is_header, example))
+        with open_lines(path) as lines:
+            yield (table := Table(lines, is_header, example))
     except BadInput as error:
         raise error.at(f"{path}:{table.line if table else 1}") from None
     except csv.Error as error:
@@ -100,13 +98,16 @@ def open_table(path: Path, is_header: IsHeader, example: str) -> Iterator[Table]
         raise BadInput(getattr(error, "strerror", None) or str(error), str(path)) from None
 
 
-def _find_header(lines: Iterable[str], is_header: IsHeader, example: str) -> tuple[list[str], str, int]:
+def find_header(lines: Iterable[str], is_header: IsHeader, example: str) -> tuple[list[str], str, int]:
+    """Its names, its separator and its line. No line after it is consumed."""
     likeliest, most_cells = "", 0
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
         separator = max(SEPARATORS, key=line.count)
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         names = ["_".join(cell.lower().split()) for cell in cells]
         if is_header(set(names)):
+            if len(set(names)) > MAX_COLUMNS:
+                raise BadInput(f"more than the limit of {MAX_COLUMNS:,} columns")
             return names, separator, number
         if any(names) and len(names) > most_cells and NAMES.fullmatch(",".join(cells)):
             likeliest, most_cells = ",".join(cells), len(names)

@@ -7,10 +7,11 @@ from msgspec import Meta, Struct
 from scheduler.errors import BadInput
 from scheduler.model.catalog import Name
 from scheduler.model.cloud import Cloud
+from scheduler.model.host_ranges import MAX_NAME
 from scheduler.model.request import Request
 from scheduler.sources.switch import Switch, is_on
 
-MAX_SERVERS = 5_000_000
+MAX_SERVERS = 2_000_000
 
 
 class Entry(Struct, forbid_unknown_fields=True, gc=False):
@@ -30,6 +31,8 @@ class Entry(Struct, forbid_unknown_fields=True, gc=False):
     def __post_init__(self) -> None:
         if self.delete and (self.name or self.flavor or self.count != 1):
             raise ValueError("an entry is either a boot or a delete; is a dash missing between two?")
+        if self.name and len(self.name) > MAX_NAME:
+            raise ValueError(f"the name is longer than the limit of {MAX_NAME} characters")
 
     def names(self) -> list[str]:
         """Nova numbers the servers of a request for several."""
@@ -76,7 +79,10 @@ class RequestOptions(TypedDict, total=False):
 
 
 def entry_of(flavor: str, request: RequestOptions) -> Entry:
-    entry = Entry(flavor=flavor, **request)
+    try:
+        entry = Entry(flavor=flavor, **request)
+    except ValueError as error:
+        raise BadInput(str(error), "name") from None
     if not 1 <= entry.count <= MAX_SERVERS:
         raise BadInput(f"must be from 1 to {MAX_SERVERS:,}", "count")
     return entry

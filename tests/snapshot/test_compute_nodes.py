@@ -22,8 +22,8 @@ ROW = {"hypervisor_hostname": "cmp-0000.example.org", "pci_stats": "NULL"}
 ROW |= {name: json.dumps(value) for name, value in COLUMNS.items()}
 
 
-def as_csv(row):
-    csv.writer(text := io.StringIO()).writerows([row, row.values()])
+def as_csv(row, delimiter=","):
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows([row, row.values()])
     return text.getvalue()
 
 
@@ -32,6 +32,8 @@ FORMS = {
     "lines": json.dumps(ROW | COLUMNS) + "\n",
     "batch": "\t".join(ROW) + "\n" + "\t".join(ROW.values()).replace("\\", "\\\\") + "\n",
     "csv": "\ufeff" + as_csv(ROW),
+    "titled": "Nodes\n\n" + as_csv({key.upper(): value for key, value in ROW.items()}, ";") + ";;;;;\n",
+    "spreadsheet": as_csv(ROW, "\t"),
 }
 
 
@@ -64,7 +66,7 @@ def test_what_a_server_frees_cannot_be_told_without_its_claim(live, snapshot, sa
         ("uuid\tstats\na\tNULL\n", "nodes: row 1: Object missing required field `supported_instances`"),
         (FORMS["csv"] + "cut,off", "row 2 has 2 columns of 6"),
         (FORMS["csv"][:-9], "unexpected end of data"),
-        ("uuid;stats\na;NULL\n", "the header was not recognised"),
+        ("id,stats\na,NULL\n", "expected a header such as uuid,"),
         (json.dumps([ROW | {"numa_topology": {"nova_object.data": None}}]), "row 1: a nova_object.data is not"),
         (json.dumps([ROW | {"metrics": '[{"name": "cpu.percent", "value": Infinity}]'}]), "cpu.percent is out of"),
         (FORMS["batch"] + "cut\toff", "row 2 has 2 columns of 6"),

@@ -46,7 +46,7 @@ class Cell(NamedTuple):
 
     def after(self, claim: CellClaim, sign: int) -> "Cell":
         pins = cpu_sets.parse(claim.pinned_cpus)
-        if sign > 0 and (taken := pins - self.free_cpus):
+        if sign > 0 and (taken := (pins - self.dedicated_cpus) | (pins & self.pinned)):
             raise ValueError(f"CPUs {cpu_sets.spell(taken)} are not free dedicated CPUs of node {self.id}")
         if claim.page_size not in [pages.size_kb for pages in self.pages]:
             raise ValueError(f"node {self.id} has no pages of {claim.page_size} KiB")

@@ -14,6 +14,7 @@ from scheduler.sources.traces.shape import Shape
 CACHED_SHAPES = 20_000
 BARE_DATE = re.compile(r"(20[123]\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 ENDINGS = {"lifetime", "end", "event"}
+TOTALS = frozenset(["Total", "TOTAL", "Totals", "Grand Total", "Grand total"])
 LIKENESS = 0.8  # of a misspelt column to a known one; user_id is 0.75 like server_id
 SPREADSHEET_DAYS = range(40_179, 51_136)  # 2010 to 2039
 
@@ -70,6 +71,8 @@ class RowReader:
         for row in table.unambiguous_rows(at):
             if (len(row) != width or not (name := row[server_at].strip())) and not (name := self._mend(row)):
                 continue
+            if name in TOTALS:
+                raise BadInput(f"{name!r} looks like a row of totals; remove it, or rename the server")
             try:
                 time = float(row[time_at]) if are_seconds else -1.0
             except ValueError:

@@ -1,0 +1,117 @@
+"""Whatever happens during a save, one whole file survives and no update is lost."""
+
+import json
+import resource
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scheduler import BadInput, Twin
+from scheduler.sources import file_limits
+from scheduler.sources.yaml_writer import as_yaml
+
+CLOUD = {
+    "hosts": [{"name": "h[1-9]", "vcpus": 8, "memory_mb": 16384, "disk_gb": 100}],
+    "flavors": [{"name": "s", "vcpus": 1, "ram": 512}],
+}
+
+
+@pytest.fixture
+def path(write):
+    return write("cloud.json", json.dumps(CLOUD))
+
+
+def booted(path, name):
+    twin = Twin(path)
+    twin.boot("s", name=name)
+    return twin
+
+
+def servers(path):
+    return [server.name for server in Twin(path).cloud.servers]
+
+
+def test_of_twenty_saves_at_once_one_wins_and_the_rest_are_told(path):
+    def save(twin):
+        try:
+            return twin.save(path)
+        except BadInput as error:
+            return error.cause
+
+    with ThreadPoolExecutor(20) as pool:
+        outcomes = list(pool.map(save, [booted(path, str(number)) for number in range(20)]))
+    assert servers(path) == [str(outcomes.index(None))]
+    assert sum("changed since it was read" in str(outcome) for outcome in outcomes) == 19
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["cloud.json", "other.yaml"])
+def test_a_twin_saves_again_unless_another_has(path, name):
+    twin, target = booted(path, "a"), path.with_name(name)
+    twin.save(target)
+    twin.boot("s", name="b")
+    twin.save(target)
+    booted(target, "c").save(target)
+    with pytest.raises(BadInput, match="changed since"):
+        twin.save(target)
+    assert servers(target) == ["a", "b", "c"]
+
+
+def test_a_change_is_seen_through_a_link_even_one_that_has_moved(path):
+    link, other = path.with_name("link.json"), path.with_name("other.json")
+    link.symlink_to(path)
+    late = booted(link, "late")
+    booted(path, "a").save(other)
+    booted(path, "b").save(link)
+    link.unlink()
+    link.symlink_to(other)
+    for target in path, link:
+        with pytest.raises(BadInput, match="changed since"):
+            late.save(target)
+
+
+def test_a_killed_save_leaves_the_old_file_and_the_next_clears_its_draft(path):
+    die = "import os, sys, scheduler; os.fsync = lambda _: os.kill(os.getpid(), 9)"
+    code = f"{die}; twin = scheduler.Twin(sys.argv[1]); twin.boot('s'); twin.save(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, path], check=False).returncode == -signal.SIGKILL
+    assert (servers(path), len(list(path.parent.iterdir()))) == ([], 2)
+    booted(path, "a").save(path)
+    assert (servers(path), list(path.parent.iterdir())) == (["a"], [path])
+
+
+def test_a_full_disk_leaves_the_old_file(path):
+    twin, limits = booted(path, "a"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50, limits[1]))
+    try:
+        with pytest.raises(BadInput, match="cannot be saved"):
+            twin.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (servers(path), list(path.parent.iterdir())) == ([], [path])
+    twin.save(path)
+    assert servers(path) == ["a"]
+
+
+def test_what_could_not_be_read_back_is_not_saved(path, monkeypatch):
+    monkeypatch.setattr(file_limits, "MAX_FILE_BYTES", path.stat().st_size)
+    with pytest.raises(BadInput, match="could not be read back"):
+        booted(path, "a").save(path)
+    assert servers(path) == []
+
+
+TEXTS = st.text(max_size=4) | st.sampled_from(["null", "010", "<<", "=", "1e3", "no", "2024-01-01", "a: b"])
+SCALARS = TEXTS | st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False).filter(bool)
+TREES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=8)
+
+
+@given(TREES)
+def test_yaml_is_written_as_the_library_would(tree):
+    tree = json.loads(json.dumps({"top": tree}))
+    options = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 120}
+    assert as_yaml(tree) == yaml.dump(tree, Dumper=yaml.CSafeDumper, **options)
