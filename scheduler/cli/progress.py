@@ -41,7 +41,7 @@ def _open_display() -> "rich.progress.Progress":
 
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     display = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
-    display.add_task("")
+    display.add_task("", total=None)
     display.start()
     return display
 
