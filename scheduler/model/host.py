@@ -195,7 +195,10 @@ class HostState(Provider):
         limits = Limits(self.cpu_allocation_ratio, self.ram_allocation_ratio) if limited else None
         release = self.settings.release
         sees_devices = not at_compute or bool(guest.devices) or release.has("claim_avoids_pci_nodes")
-        return fit(self.hardware, guest, Method(limits, self.settings.pack_numa_nodes, sees_devices, release))
+        hardware = (
+            self.hardware if guest.cells else Hardware((), *self.hardware[1:])
+        )  # more hosts then share the result
+        return fit(hardware, guest, Method(limits, self.settings.pack_numa_nodes, sees_devices, release))
 
     def need_hardware(self, numa: bool, devices: bool) -> None:
         if numa:

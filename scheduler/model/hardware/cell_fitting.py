@@ -1,6 +1,7 @@
 """Fitting one cell of a guest onto one node of a host."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -66,22 +67,31 @@ def check_cpus(node: Cell, cell: GuestCell, spare: int) -> Misfit | None:
 
 
 def pin(node: Cell, count: int, thread_policy: str | None, spare: int) -> frozenset[int] | Misfit:
+    if (pins := _choose_cpus(node.cores, node.free_cpus, count, thread_policy, spare)) is not None:
+        return pins
+    policy = f"the thread policy {thread_policy or 'prefer'}"
+    return Misfit("numa-threads", f"node {node.id}, with {node.threads} threads a core, cannot pin {count} by {policy}")
+
+
+@lru_cache(maxsize=16_384)  # nodes that differ in their memory often have the same CPUs free
+def _choose_cpus(
+    all_cores: tuple[tuple[int, ...], ...], free: frozenset[int], count: int, thread_policy: str | None, spare: int
+) -> frozenset[int] | None:
     """Fill whole cores first, then ever less whole ones."""
-    free = node.free_cpus
-    cores = [[cpu for cpu in core if cpu in free] for core in node.cores]
+    cores = [[cpu for cpu in core if cpu in free] for core in all_cores]
     every_free = sorted(free)
     widths = range(max(map(len, cores), default=0), 1 if thread_policy == "require" else 0, -1)
     options: Iterable[list[int]] = ([cpu for core in cores if len(core) >= n for cpu in core[:n]] for n in widths)
     if thread_policy == "isolate":
-        options = [every_free] if node.threads == 1 and count else []  # Nova isolates only on hosts without threads
+        has_threads = any(len(core) > 1 for core in all_cores)
+        options = [every_free] if count and not has_threads else []  # Nova isolates only on hosts without threads
     elif thread_policy != "require":
         options = chain(options, [every_free])
     for cpus in options:
         if len(cpus) >= count and (count or not spare):
             chosen = cpus[:count]
             return frozenset(chosen + ([cpu for cpu in every_free if cpu not in chosen][:spare] if spare else []))
-    policy = f"the thread policy {thread_policy or 'prefer'}"
-    return Misfit("numa-threads", f"node {node.id}, with {node.threads} threads a core, cannot pin {count} by {policy}")
+    return None
 
 
 def check_limits(node: Cell, cell: GuestCell, limits: Limits) -> Misfit | None:

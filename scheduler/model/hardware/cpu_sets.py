@@ -30,5 +30,10 @@ def parse(text: str) -> frozenset[int]:
 
 
 def spell(cpus: Iterable[int]) -> str:
+    return _spell(frozenset(cpus))
+
+
+@lru_cache(maxsize=4096)
+def _spell(cpus: frozenset[int]) -> str:
     runs = [[cpu for _, cpu in run] for _, run in groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])]
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

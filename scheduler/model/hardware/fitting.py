@@ -1,10 +1,10 @@
 """Fitting a whole guest onto a host's nodes and devices."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from functools import lru_cache
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scheduler.errors import CannotTell
 from scheduler.model.hardware import cpu_sets
@@ -49,7 +49,7 @@ def fit(hardware: Hardware, guest: Guest, method: Method) -> Fit | Misfit:
 
 def _in_order(hardware: Hardware, guest: Guest, method: Method) -> list[Cell]:
     """Toward devices or away from them; then by CPU use, then by memory, the emptiest first unless packing."""
-    devices: Counter[int | None] = Counter()
+    devices: defaultdict[int | None, int] = defaultdict(int)
     for pool, free in zip(hardware.pools, hardware.free_devices, strict=True):
         devices[pool.numa_node] += free * method.sees_devices
     if not method.release.has("numa_node_sorting"):
@@ -76,6 +76,7 @@ class _Attempt:
         self.cells = list(guest.cells)
         self.misfit: Misfit | None = None
         self._guest, self._limits, self._release = guest, method.limits, method.release
+        self._is_pinned = guest.pinned
         self._pins = [frozenset[int]()] * len(guest.cells)
         self._known: dict[tuple[int, int], bool] = {}
 
@@ -86,7 +87,7 @@ class _Attempt:
             self.misfit = self.misfit or misfit
             self._known[pair] = misfit is None
         if self._known[pair]:
-            self._update(position, id=node.id)
+            self._move(position, node)
         return self._known[pair]
 
     def claims(self) -> tuple[CellClaim, ...]:
@@ -99,14 +100,15 @@ class _Attempt:
     def _try(self, position: int, node: Cell) -> Misfit | None:
         guest, cell = self._guest, self.cells[position]
         by_pages = self._release.has("pinned_memory_by_pages")
-        size = choose_page_size(node, cell, guest.pinned and by_pages)
+        size = choose_page_size(node, cell, self._is_pinned and by_pages)
         if isinstance(size, Misfit):
             return size
-        self._update(position, page_size=size)
+        if size != cell.page_size:
+            self.cells[position] = cell._replace(page_size=size)
         spare = int(guest.isolate_emulator and position == 0)
         if misfit := check_cpus(node, cell, spare):
             return misfit
-        if guest.pinned:
+        if self._is_pinned:
             if not by_pages and (free := node.memory_mb - node.memory_used) < cell.memory_mb:
                 return Misfit("numa-memory", f"node {node.id} has {free} MB free for {cell.memory_mb} MB")
             if not cell.dedicated_cpus and not self._release.has("mixed_node_without_pins"):
@@ -117,8 +119,9 @@ class _Attempt:
             if isinstance(pins, Misfit):
                 return pins
             self._pins[position] = pins
-            self._update(position, id=node.id)
+            self._move(position, node)
         return check_limits(node, cell, self._limits) if self._limits and guest.floats else None
 
-    def _update(self, position: int, **changes: Any) -> None:
-        self.cells[position] = self.cells[position]._replace(**changes)
+    def _move(self, position: int, node: Cell) -> None:
+        if self.cells[position].id != node.id:
+            self.cells[position] = self.cells[position]._replace(id=node.id)

@@ -38,7 +38,7 @@ class Cell(NamedTuple):
 
     @property
     def free_cpus(self) -> frozenset[int]:
-        return self.dedicated_cpus - self.pinned
+        return _without(self.dedicated_cpus, self.pinned)
 
     @property
     def threads(self) -> int:
@@ -51,12 +51,24 @@ class Cell(NamedTuple):
         if claim.page_size not in [pages.size_kb for pages in self.pages]:
             raise ValueError(f"node {self.id} has no pages of {claim.page_size} KiB")
         count = sign * (claim.memory_mb * 1024 // claim.page_size)
-        return self._replace(
-            pages=tuple(p._replace(used=p.used + count) if p.size_kb == claim.page_size else p for p in self.pages),
-            memory_used=self.memory_used + sign * claim.memory_mb,
-            shared_used=self.shared_used + sign * claim.shared_cpus,
-            pinned=self.pinned ^ pins,
+        pages = [Pages(p.size_kb, p.total, p.used + count) if p.size_kb == claim.page_size else p for p in self.pages]
+        return Cell(  # several times quicker than `_replace`
+            self.id,
+            self.socket,
+            self.memory_mb,
+            self.shared_cpus,
+            self.dedicated_cpus,
+            self.cores,
+            tuple(pages),
+            self.memory_used + sign * claim.memory_mb,
+            self.shared_used + sign * claim.shared_cpus,
+            self.pinned ^ pins,
         )
+
+
+@lru_cache(maxsize=4096)
+def _without(cpus: frozenset[int], taken: frozenset[int]) -> frozenset[int]:
+    return cpus - taken
 
 
 @lru_cache(maxsize=4096)
