@@ -49,11 +49,12 @@ class Run(NamedTuple):
 
 
 def cells_of(row, options):
-    """Reading a cloud costs every command the same, so the slowest way to do it is timed only in some rows."""
+    """To keep the run short, cells that would tell little more than their neighbours need --full."""
+    skipped = {("small", "JSON")} if row.reads_much else {("small", "JSON"), ("10x", "YAML")}
+    skipped |= {("usual", "YAML"), ("10x", "API")} if row.kind != "plain" else set()
     for size in options.sizes if row.has_sizes else ["small"]:
         for way in WAYS:
-            is_repeat = (size, way) == ("small", "JSON") or ((size, way) == ("10x", "YAML") and not row.reads_much)
-            if way in options.ways and (row.python or way != "API") and (options.full or not is_repeat):
+            if way in options.ways and (row.python or way != "API") and (options.full or (size, way) not in skipped):
                 yield Cell(row, size, way)
 
 
@@ -146,7 +147,7 @@ def main():
     parser.add_argument("--only", nargs="+", default=[""], metavar="START", help="rows whose labels start so")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
-    parser.add_argument("--full", action="store_true", help="small JSON and ten-times YAML in every row")
+    parser.add_argument("--full", action="store_true", help="every size in every way, in every row")
     parser.add_argument("--cap", type=int, default=30, metavar="SECONDS", help="of CPU time for a run (default: 30)")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once; they may slow each other (default: 1)")
     parser.add_argument("--before", type=Path, metavar="VENV", help="another installation, to time on the same inputs")

@@ -14,7 +14,8 @@ from scheduler.studies.match import match
 
 BOOTS_PER_HOST = 10
 SAMPLED_PER_HOST, SAMPLES = 2, 48
-TOO_BIG = {"name": "too-big", "vcpus": 16, "ram": 1_040_000, "disk": 100, "extra_specs": {}}
+# It needs the whole of one of the largest hosts, and none is empty.
+TOO_BIG = {"name": "too-big", "vcpus": 16, "ram": 1_048_064, "disk": 100, "extra_specs": {}}
 SMALL = {"name": "small", "vcpus": 2, "ram": 4096, "disk": 20, "extra_specs": {}}
 LARGE = {"name": "large", "vcpus": 32, "ram": 250_000, "disk": 100, "extra_specs": {}}
 KINDS = {  # options of make_case.py
@@ -22,7 +23,7 @@ KINDS = {  # options of make_case.py
     "groups": "--groups={hosts}",
     "projects": "--projects=2000",
     "counts": "--count=50",
-    "numa": "--hardware",
+    "numa": "--hardware --flavors=24",
     "plugin": "--plugin",
 }
 
