@@ -15,8 +15,11 @@ from scheduler.conf.faults import Fault
 from scheduler.conf.options import OPTIONS
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError, did_you_mean
+from scheduler.model.cloud import Cloud
+from scheduler.model.fork import fork
 from scheduler.model.host import Host
 from scheduler.model.host_ranges import expand, listed
+from scheduler.model.settings import Settings
 from scheduler.plans import File
 from scheduler.sources.cloud_file import CloudFile, build_cloud, read_cloud_file, under_release_of
 from scheduler.sources.document import Document
@@ -50,9 +53,15 @@ class Setup:
     seed: int
     sealed: bool = False
     notes: tuple[str, ...] = ()
+    built: Cloud | None = None  # from `cloud`, in this process. A fork of it is quicker than building again
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"built": None}
 
     def scheduler(self) -> Scheduler:
         config = Config(self.files, self.release, values=self.values, sealed=self.sealed)
+        if self.built and self.built.settings == config.settings():
+            return Scheduler(fork(self.built), config, self.seed)
         return Scheduler(build_cloud(self.cloud, config.settings(), lambda *_: "the cloud"), config, self.seed)
 
     def with_values(self, name: str, values: Values) -> "Setup":
@@ -68,7 +77,8 @@ class Setup:
                     f"{option} replaced the value that the cloud file gives {owners}, as it would in the nova.conf of"
                     " those computes. For the same result from other commands, remove that key from the cloud file."
                 )
-        return replace(self, cloud=structs.replace(self.cloud, hosts=hosts), notes=tuple(notes))
+        built = self.built if hosts is self.cloud.hosts else None
+        return replace(self, cloud=structs.replace(self.cloud, hosts=hosts), notes=tuple(notes), built=built)
 
 
 def _having(option: str, hosts: Iterable[Host]) -> str:
@@ -90,6 +100,7 @@ class Base:
         self._cloud, self._paths, self._release, self._seed = cloud, _paths(config), release, seed
         self._for_elsewhere = for_elsewhere
         self._clouds: dict[Path, tuple[CloudFile, Document]] = {}
+        self._built: list[tuple[CloudFile, Cloud]] = []
         self._warned: set[Fault] = set()
 
     def set_up(self, variant: Variant) -> tuple[Setup, Scheduler]:
@@ -101,15 +112,25 @@ class Base:
                 raise BadInput("give the release as release=R")
             config = Config(self._paths + _paths(variant.config), variant.release or self._release, values=values)
             config = under_release_of(file, config)
-            scheduler = Scheduler(build_cloud(file, config.settings(), document.where), config, self._seed)
+            scheduler = Scheduler(self._build(file, config.settings(), document), config, self._seed)
             config.warn_of_unknown_options(besides=self._warned)
             self._warned.update(config.faults())
             check_read(values, config)
-            setup = Setup(variant.name, file, config.files, config.release.number, values, self._seed)
+            setup = Setup(
+                variant.name, file, config.files, config.release.number, values, self._seed, built=scheduler.cloud
+            )
             setup = self._with_computes_changed(setup, config) if variant.config or values else setup
             if self._for_elsewhere:
                 setup = replace(setup, files=[], values=_values_read(config), sealed=True)
             return setup, scheduler
+
+    def _build(self, file: CloudFile, settings: Settings, document: Document) -> Cloud:
+        """Variants that differ only in the scheduler's options share a cloud, which nothing changes."""
+        for source, cloud in self._built:
+            if source is file and cloud.settings == settings:
+                return cloud
+        self._built.append((file, cloud := build_cloud(file, settings, document.where)))
+        return cloud
 
     def _with_computes_changed(self, setup: Setup, config: Config) -> Setup:
         base = Config(self._paths, setup.release, lenient=True)
