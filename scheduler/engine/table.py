@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler.errors import CannotTell
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.plugin import HostWeigher, Weigher
@@ -26,6 +27,11 @@ class Term:
 
     def __init__(self, weigher: Weigher, cloud: Cloud) -> None:
         by_profile = [weigher.multiplier(profile) for profile in cloud.profiles] or [0.0]
+        if not all(map(math.isfinite, by_profile)):
+            cause = (
+                f"an aggregate gives {weigher.multiplier_key} no finite value, so Nova's order of hosts is arbitrary"
+            )
+            raise CannotTell(cause, weigher.name)
         self.weigher = weigher
         self.ignores_servers: bool = vars(type(weigher)).get("ignores_servers", False)
         self.multiplier = by_profile[0]

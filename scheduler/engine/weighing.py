@@ -9,6 +9,7 @@ import numpy as np
 from scheduler.engine.blame import blame
 from scheduler.engine.pool import Pool
 from scheduler.engine.table import Floats, Term
+from scheduler.errors import CannotTell
 from scheduler.model.candidates import Mask
 from scheduler.model.journal import Indices
 from scheduler.plugin import ColumnWeigher, HostWeigher
@@ -95,7 +96,9 @@ def winner(weights: Floats, among: Mask, is_everyone: bool) -> tuple[int, int]:
 
 
 def _rivals(weights: Floats, among: Mask) -> Mask:
-    return weights >= highest(weights, among) - TIE
+    if math.isnan(top := highest(weights, among)):
+        raise CannotTell("a weight is not a number, so Nova's order of hosts is arbitrary; is a ratio infinite?")
+    return weights >= top - TIE
 
 
 def ranked(weights: Floats, among: Mask, shuffle: Random | None = None) -> Iterator[int]:

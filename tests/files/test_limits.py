@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from scheduler import BadInput, Twin
+from scheduler import BadInput, CannotTell, Twin
 
 
 def cloud(name="h", more="", rest=""):
@@ -36,6 +36,20 @@ CLOUDS = {
 def test_a_cloud(write, words):
     with pytest.raises(BadInput, match=f"c.yaml:.*{words}"):
         Twin(write("c.yaml", CLOUDS[words]))
+
+
+@pytest.mark.parametrize("value", ["nan", "inf"])
+def test_a_multiplier_that_orders_no_hosts(twin, value):
+    aggregate = {"name": "a", "hosts": ["h1"], "metadata": {"ram_weight_multiplier": value}}
+    with pytest.raises(CannotTell, match="ram_weight_multiplier no finite value"):
+        twin({}, {}, aggregates=[aggregate]).boot("s", count=3)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_metric_that_orders_no_hosts(twin):
+    hosts = {"metrics": {"cpu.frequency": 1}}, {"metrics": {"cpu.frequency": -1}}
+    with pytest.raises(CannotTell, match="a weight is not a number"):
+        twin(*hosts, conf="[metrics]\nweight_setting = cpu.frequency=inf").boot("s", count=3)
 
 
 OPTIONS = {
