@@ -98,3 +98,31 @@ def test_a_hint_that_nothing_reads_is_pointed_out(place):
 def test_deleting_a_stranger_is_pointed_out(place, write, caplog):
     assert place(write("r.yaml", "requests:\n- {delete: nobody}")).status == 0
     assert "r.yaml:2: requests[0]: no server 'nobody' to delete" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "capacity --cloud {}",
+        "place {} --cloud cloud.yaml",
+        "place stack.yaml -e {} --cloud cloud.yaml",
+        "lint --config-file {}",
+        "replay {} --cloud cloud.yaml",
+        "report --usage {} --cloud cloud.yaml",
+        "overcommit --roll-back {} --cloud cloud.yaml",
+        "cluster create web --profile {} --cloud cloud.yaml",
+    ],
+)
+def test_a_file_in_the_wrong_place_is_named_in_one_line(dryfit, etc, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(etc)
+    (picture := tmp_path / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\xff")
+    for file in "overcommit-rules.yaml", "cloud.schema.json", "cloud.yaml/more", picture:
+        result = dryfit(*(word.format(file) for word in line.split()))
+        assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+        assert str(file) in result.err
+
+
+def test_a_first_try_says_what_to_give(dryfit, etc):
+    assert "goes after --config-file" in dryfit("lint", "--cloud", etc / "nova.conf").err
+    assert "cmp-01, cmp-05" in dryfit("size", "--flavor=m1.small", "--cloud", etc / "cloud.yaml").err
+    assert "Give --metrics" in dryfit("overcommit", "--cloud", etc / "cloud.yaml").out

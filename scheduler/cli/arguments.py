@@ -163,6 +163,10 @@ def clock_options(options: argparse.Namespace) -> "PlanOptions":
     return {"durations": durations, "events": options.events}
 
 
+def percent(text: str) -> float:
+    return float(text.removesuffix("%"))
+
+
 def _file(text: str) -> Path:
     if os.path.isdir(text):  # noqa: PTH112 (is_dir raises on a long name)
         raise argparse.ArgumentTypeError(f"{text} is a directory; use --config-dir")

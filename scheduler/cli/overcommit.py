@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from scheduler.cli import arguments, output
+from scheduler.cli.arguments import percent
 from scheduler.errors import BadInput
 
 EXAMPLES = """\
@@ -56,10 +57,6 @@ def add_policy(parser: ArgumentParser) -> None:
         help="older metrics are dropped (default: 900; in a replay, two steps if longer)",
     )
     add("--filter", dest="filters", action="append", metavar="NAME", help="a plugin that checks changes; repeatable")
-
-
-def percent(text: str) -> float:
-    return float(text.removesuffix("%"))
 
 
 def policy_options(options: Namespace) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
+from scheduler.cli.arguments import percent
 from scheduler.cli.progress import progress_bar
 from scheduler.errors import BadInput
 
@@ -40,10 +41,6 @@ def register(commands: "arguments.Commands") -> None:
         help="a host that uses more of its CPUs is hot (default: 90)",
     )
     add("--memory-threshold", type=percent, metavar="PERCENT", help="the same for its memory (default: 90)")
-
-
-def percent(text: str) -> float:
-    return float(text.removesuffix("%"))
 
 
 def run(options: Namespace) -> int:
