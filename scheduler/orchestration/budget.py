@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from scheduler.errors import BadInput
 
 MAX_WORK = 100_000_000  # in characters made, as the size of a value is counted
-WORK_PER_RESOURCE = 10_000
+WORK_PER_RESOURCE = 25_000
 NODE_WORK = 30  # to parse one part of a template, or to make one call
 FILE_WORK = 10  # to read one byte of YAML
 MAX_SECONDS = 5  # of CPU time in patterns, yaql and jq, whose work cannot be counted
@@ -39,7 +39,6 @@ class Budget:
             _current.reset(token)
 
     def add_resource(self) -> None:
-        self.check()
         self.work += WORK_PER_RESOURCE
         self.seconds += SECONDS_PER_RESOURCE
 

@@ -21,6 +21,7 @@ class Properties:
 
     def __init__(self, values: Value, location: Location, revealed: set[str] | None = None) -> None:
         self.location = location
+        self._hides_names = isinstance(values, Secret)
         self._revealed = set() if revealed is None else revealed
         self._given: Mapping[str, Value] | Unknown = (
             values if isinstance(values, Mapping | Unknown) else self._unwrap(values)
@@ -32,6 +33,8 @@ class Properties:
     def allow_only(self, names: Collection[str]) -> "Properties":
         for name in self._values:
             if name not in names:
+                if self._hides_names:
+                    raise self.location.fault("this hidden mapping has an unknown property")
                 raise (self.location / name).blame(unknown_name("property", name, names))
         return self
 
@@ -63,7 +66,8 @@ class Properties:
         """For a value that cannot be kept out of the answer."""
         _, secrets = lay_open(self.raw(name))
         if secrets:
-            raise (self.location / name).fault("this is shown in the answer, so it cannot come from a hidden parameter")
+            location = self.location if self._hides_names else self.location / name
+            raise location.fault("this is shown in the answer, so it cannot come from a hidden parameter")
 
     def missing(self, name: str) -> BadInput:
         return self.location.fault(f"the property {name!r} is missing")
@@ -120,7 +124,8 @@ class Properties:
 
     def _remember(self, part: Value) -> Value:
         if isinstance(part, str | int) and (text := str(part)):
-            self._revealed.update({text, repr(text)[1:-1]})  # as it is, and as a message would quote it
+            for piece in filter(None, {text, *text.split(":", 2)}):  # Nova takes ZONE:HOST:NODE apart
+                self._revealed.update({piece, repr(piece)[1:-1]})  # as it is, and as a message would quote it
         return part
 
     def _unwrap(self, values: Value) -> dict[str, Value]:

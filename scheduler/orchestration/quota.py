@@ -35,6 +35,10 @@ class Quota(Struct):
         if self.resources + more > WORTH_COUNTING:
             self._check(self.resources + more, "at least ")
 
+    @property
+    def is_exceeded(self) -> bool:
+        return UNLIMITED != self.max_resources < self.resources
+
     def close(self) -> None:
         self._check(self.resources, "")
 

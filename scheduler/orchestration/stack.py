@@ -130,7 +130,9 @@ class Stack:
     def _apply_one(self, name: str, definition: Definition, needs: Sequence[str], revision: Revision | None) -> None:
         run = self.site.run
         run.resource_count += 1
-        run.budget.add_resource()
+        run.budget.check()
+        if not (self.site.quota and self.site.quota.is_exceeded):  # else the stack is read on only to be counted
+            run.budget.add_resource()
         check_resource_count(run.resource_count)
         resource = run.instantiate(self.site, name, definition)
         resource.site.facade = partial(definition.facade.evaluate, self)

@@ -61,6 +61,9 @@ def test_stays_secret_in_a_nested_template_and_in_names(expand, hot):
         "{type: 'OS::Heat::Value', properties: {value: {get_param: {get_param: p}}}}",
         "{type: 'OS::Heat::Value', properties: {value: {get_param: p}, type: number}}",
         "{type: 'OS::Heat::ResourceGroup', properties: {resource_def: {type: {get_param: p}}}}",
+        "{type: 'OS::Nova::Server', properties: {map_replace: [{a: 1}, {keys: {a: {get_param: p}}}]}}",
+        "{type: 'OS::Heat::ResourceGroup', properties: {resource_def: {type: 'OS::Heat::None'},"
+        " removal_policies: [resource_list: [get_param: p]]}}",
     ],
 )
 def test_not_quoted_in_errors(expand, twin, resource):
@@ -69,8 +72,9 @@ def test_not_quoted_in_errors(expand, twin, resource):
     assert "hunter" not in f"{caught.value} {caught.value!r}"
 
 
-def test_not_quoted_in_a_refusal(expand, twin):
-    server = "s: {type: 'OS::Nova::Server', properties: {flavor: s, availability_zone: {get_param: p}}}"
+@pytest.mark.parametrize("zone", [{"get_param": "p"}, {"list_join": [":", ["nova", {"get_param": "p"}]]}])
+def test_not_quoted_in_a_refusal(expand, twin, zone):
+    server = {"s": {"type": "OS::Nova::Server", "properties": {"flavor": "s", "availability_zone": zone}}}
     (refused,) = expand(resources=server, on=twin({}), **HIDDEN).servers
     assert "******" in refused.reason
     assert SECRET not in refused.reason

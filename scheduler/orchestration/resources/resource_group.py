@@ -43,11 +43,9 @@ class ResourceGroup(Group):
 
     def _note_removals(self, properties: Properties) -> None:
         """Members are named by index or, once they exist, by reference. Their indexes are not used again."""
-        listed = [
-            name
-            for policy in properties.sections("removal_policies")
-            for name in policy.get("resource_list", to_texts) or ()
-        ]
+        properties.forbid_secrets("removal_policies")
+        policies = properties.sections("removal_policies")
+        listed = [name for policy in policies for name in policy.get("resource_list", to_texts) or ()]
         by_reference = {key: member.name for member in self.previous_members for _, key in member.holdings()}
         life, forgets = self.site.life, properties.get("removal_policies_mode", to_text) == "update"
         earlier = life.previous.data.get("removed", []) if life and life.previous and not forgets else []

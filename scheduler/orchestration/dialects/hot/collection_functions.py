@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 
 from scheduler.errors import BadInput
-from scheduler.orchestration.budget import spend
+from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import expect, from_json, mismatch, to_integer, to_list, to_mapping
 from scheduler.orchestration.values import ITEM_SIZE, Value, check_size, derive, reserve, select, size_of, substitute
 
@@ -108,7 +108,7 @@ def _repeat(template: Value, for_each: Value, *, kinds: tuple[type, ...], permut
     rows = itertools.product(*lists) if permutations else zip(*lists, strict=False)
     results, size = [], 0
     for row in rows:
-        spend(len(row) * ITEM_SIZE)
+        spend((len(row) + 1) * NODE_WORK)
         results.append(substitute(template, dict(zip(placeholders, row, strict=True)), keys=True))
         size += size_of(results[-1])
         check_size(size)

@@ -7,7 +7,9 @@ from urllib.parse import quote, urlencode, urlunsplit
 from scheduler.errors import BadInput
 from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, mismatch, to_integer, to_list, to_mapping
-from scheduler.orchestration.values import ITEM_SIZE, READING_DISCOUNT, Value, derive, reserve
+from scheduler.orchestration.values import ITEM_SIZE, READING_DISCOUNT, Value, check_size, derive, reserve
+
+_PIECE_WORK = 3  # to cut a template at one placeholder
 
 
 def _as_json(value: Value) -> str:
@@ -62,7 +64,10 @@ def _nonempty_text(value: Value) -> str:
 
 def _around(placeholder: str, text: str) -> list[str]:
     """The parts of the text, with the placeholder between them."""
-    return [piece for part in text.split(placeholder) for piece in (placeholder, part)][1:]
+    parts = text.split(placeholder)
+    pieces = [placeholder] * (2 * len(parts) - 1)
+    pieces[::2] = parts
+    return pieces
 
 
 def _replace(template: Value, params: Value, as_text: Callable[[Value], str], *, use_all: bool = False) -> Value:
@@ -74,17 +79,20 @@ def _replace(template: Value, params: Value, as_text: Callable[[Value], str], *,
         if not placeholder:
             raise BadInput("a placeholder in params is empty")
         if placeholder in template:
-            reserve((len(pieces) + template.count(placeholder)) * ITEM_SIZE)
+            check_size((count := len(pieces) + template.count(placeholder)) * ITEM_SIZE)
+            spend(count * _PIECE_WORK)
             pieces = [new for i, old in enumerate(pieces) for new in ([old] if i % 2 else _around(placeholder, old))]
-    found = set(pieces[1::2])
+    found = dict.fromkeys(pieces[1::2])
     if use_all and (unused := [key for key in placeholders if key not in found]):
         raise BadInput(f"the template does not use {', '.join(map(repr, unused))}")
 
-    def fill(parts: list[Value]) -> str:
-        return _join("", [as_text(part) if i % 2 else part for i, part in enumerate(parts)])
+    def fill(used: dict[str, Value]) -> str:
+        texts, parts = {placeholder: as_text(value) for placeholder, value in used.items()}, pieces.copy()
+        parts[1::2] = map(texts.__getitem__, pieces[1::2])
+        return _join("", parts)
 
     # Only what the template uses can make the result unknown or secret.
-    return derive(fill, [params[piece] if i % 2 else piece for i, piece in enumerate(pieces)])
+    return derive(fill, {placeholder: params[placeholder] for placeholder in found}, also=template)
 
 
 def replace_scalars(*, template: Value, params: Value, **_: Value) -> Value:
