@@ -8,6 +8,7 @@ from scheduler.errors import BadInput
 
 MAX_WORK = 100_000_000  # in characters made, as the size of a value is counted
 WORK_PER_RESOURCE = 25_000
+MAX_EXTRA_WORK = 1_000_000_000  # for all resources together
 NODE_WORK = 30  # to parse one part of a template, or to make one call
 FILE_WORK = 10  # to read one byte of YAML
 MAX_SECONDS = 5  # of CPU time in patterns, yaql and jq, whose work cannot be counted
@@ -25,6 +26,7 @@ class Budget:
     def __init__(self) -> None:
         self.work = MAX_WORK
         self.seconds: float = MAX_SECONDS
+        self._extra_work = 0
         self.reread_bytes = _MAX_REREAD_BYTES
 
     @contextmanager
@@ -39,7 +41,9 @@ class Budget:
             _current.reset(token)
 
     def add_resource(self) -> None:
-        self.work += WORK_PER_RESOURCE
+        if self._extra_work < MAX_EXTRA_WORK:
+            self._extra_work += WORK_PER_RESOURCE
+            self.work += WORK_PER_RESOURCE
         self.seconds += SECONDS_PER_RESOURCE
 
     def check(self, where: str | None = None) -> None:
