@@ -21,7 +21,7 @@ class Weigher(HostWeigher):
     options = {{"acme": [cfg.StrOpt("token", secret=True), cfg.StrOpt("label")]}}
 
     def weigh(self, host):
-        if sys.argv[0] == "-c":  # in a worker
+        if "pytest" not in sys.modules and sys.argv[0] == "-c":  # in a worker, and not in one of pytest's
             {}
         return 0
 """
