@@ -16,6 +16,8 @@ from typing import Any
 
 Answer = dict[str, Any]
 _HEATS_LIMITS = {"yaql.limitIterators": 200, "yaql.memoryQuota": 10_000}
+# Python loads parts of itself on first use, and could not once files are shut off: for dates, escapes and random seeds.
+_YAQL_THAT_IMPORTS = ("datetime('2020', '%Y')", "datetime('2020-01-01T00:00Z')", r"'\N{SPACE}\n'")
 
 
 def load_jq() -> Callable[..., Answer]:
@@ -49,11 +51,14 @@ def load_yaql() -> Callable[..., Answer]:
         except Exception as error:  # yaql lets Python's own errors through
             return {"fault": f"the yaql expression fails with {type(error).__name__}"}
 
+    for text in _YAQL_THAT_IMPORTS:
+        run(text, None)
     return run
 
 
 def confine(memory: int) -> None:
-    os.environ.clear()  # Python may have set a locale
+    for name in list(os.environ):  # Python may have set a locale. From 3.15, clear() leaves a null on which jq crashes
+        del os.environ[name]
     for kind in resource.RLIMIT_CORE, resource.RLIMIT_NOFILE:
         resource.setrlimit(kind, (0, 0))
     with contextlib.suppress(ValueError):  # macOS has no such limit

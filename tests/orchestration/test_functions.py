@@ -38,6 +38,8 @@ PORT = "{port: {type: OS::Neutron::Port}}"
         ("make_url: {scheme: s, host: '::1', port: 80, path: a b, query: {q: /}}", "s://[::1]:80/a%20b?q=/"),
         ("make_url: {host: h, username: u@, password: p}", "//u%40:p@h"),
         ("yaql: {expression: $.data.sum(), data: [1, 2]}", 3),
+        ("""yaql: {expression: "datetime('2020-01', '%Y-%m').year"}""", 2020),
+        (r"""yaql: {expression: "'a\\tb'.len()"}""", 3),
         ("if: [{equals: [{get_param: n}, 1]}, one, other]", "one"),
         ("[a, {if: [false, b]}, {k: {if: [false, b]}}]", ["a", {}]),
         ("if: [false, {get_resource: absent}, {if: [true, fine, {str_split: 1}]}]", "fine"),
