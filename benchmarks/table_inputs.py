@@ -114,7 +114,7 @@ def write_inputs(folder, kind, hosts, seed):
         write_yaml(folder / f"{name}.yaml", document)
     (folder / "nova.conf").write_text(make_conf(options) + "[DEFAULT]\nmax_resources_per_stack = -1\n")
     if kind == "plain":
-        (folder / "tight.conf").write_text("[DEFAULT]\nram_allocation_ratio = 0.3\n")  # so that growth needs hosts
+        (folder / "tight.conf").write_text("[DEFAULT]\nram_allocation_ratio = 0.25\n")  # so that growth needs hosts
         write_series(rng, folder, cloud, boots)
         for form in ("json", "yaml"):
             place = f"place stack.json --stack shop --cloud cloud.json --config-file nova.conf --save stacked.{form}"
