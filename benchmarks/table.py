@@ -149,7 +149,7 @@ def main():
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     parser.add_argument("--full", action="store_true", help="every size in every way, in every row")
     parser.add_argument("--cap", type=int, default=30, metavar="SECONDS", help="of CPU time for a run (default: 30)")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at once; they may slow each other (default: 1)")
+    parser.add_argument("--jobs", type=int, default=2, help="runs at once; keep it within the cores (default: 2)")
     parser.add_argument("--before", type=Path, metavar="VENV", help="another installation, to time on the same inputs")
     parser.add_argument("--inputs", type=Path, metavar="DIR", help="keep the inputs here, and use them again")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write every run, with its answer's digest")
