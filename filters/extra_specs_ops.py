@@ -5,8 +5,8 @@ The first word is the operator. If it is none of those below, the whole text mus
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 NUMERIC: dict[str, Callable[[float, float], bool]] = {
     "=": operator.ge,  # "at least", not "equal"
@@ -32,8 +32,7 @@ class Unmatchable(ValueError):
     """Nova raises an exception on this comparison."""
 
 
-@dataclass(frozen=True)
-class Expression:
+class Expression(NamedTuple):
     text: str
     operator: str | None  # None for a bare value
     operands: tuple[str, ...]  # only the words that Nova reads

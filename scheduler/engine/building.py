@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.conf.config import Config
@@ -23,12 +23,11 @@ from scheduler.model.server import Server
 GROUP_POLICY = "group-policy"
 
 
-@dataclass
-class _Build:
+class _Build(Struct):
     position: int
     selection: Selection | None  # None once it has been turned away
     alternates: Iterator[HostState]
-    refusals: dict[str, Misfit] = field(default_factory=dict)
+    refusals: dict[str, Misfit] = {}
 
 
 class Builder:

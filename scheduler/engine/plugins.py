@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from scheduler.conf.config import Config
 from scheduler.conf.faults import Fault
@@ -20,8 +21,7 @@ KINDS: dict[str, type[Plugin]] = {FILTERS: Filter, WEIGHERS: Weigher}
 NOVA_PACKAGES = {"filters": "nova.scheduler.filters", "scheduler.weighers": "nova.scheduler.weights"}
 
 
-@dataclass(frozen=True)
-class Plugins:
+class Plugins(Struct, frozen=True):
     filters: list[Filter[Any]]  # in the order in which they run
     weighers: list[Weigher]
 

@@ -5,10 +5,10 @@ Only one host changes between decisions, so its column is redone in plain Python
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from scheduler.errors import CannotTell
@@ -41,8 +41,7 @@ class Term:
         self.ceiling = math.inf if weigher.maxval is None else float(weigher.maxval)
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Struct, frozen=True, eq=False):
     """What the matrix's rows hold, from the top. A weigher that cannot change the order of hosts has no row."""
 
     fused: list[Term]  # one multiplier and a scale that starts at 0, so one matrix product sums them all

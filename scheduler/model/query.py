@@ -4,8 +4,9 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from scheduler.model.features import Implied
 from scheduler.model.hardware.cpu_policy import HYPERTHREADING, stated_policy, stated_thread_policy
@@ -55,11 +56,10 @@ class Query(NamedTuple):
         return None if self.groups else "it asks for no resources at all"
 
 
-@dataclass
-class _Draft:
-    amounts: dict[str, int] = field(default_factory=dict)
-    required: dict[str, str] = field(default_factory=dict)
-    forbidden: dict[str, str] = field(default_factory=dict)
+class _Draft(Struct):
+    amounts: dict[str, int] = {}
+    required: dict[str, str] = {}
+    forbidden: dict[str, str] = {}
 
 
 def build_query(specs: Specs, guest: Guest, implied: Implied, disk_gb: int, pinned: bool = True) -> Query:

@@ -1,7 +1,8 @@
 """How Nova's releases differ from the newest in what decides where a new server lands."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from scheduler.errors import BadInput, did_you_mean
 
@@ -121,8 +122,7 @@ DIFFERENCES = (
 _ROWS = {(row.kind, row.name): row for row in DIFFERENCES}
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     number: int
     name: str
 

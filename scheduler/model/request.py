@@ -41,8 +41,7 @@ class Footprint(Struct, frozen=True):
         return replace(self, demand=allocation.demand, shares=allocation.shares) if allocation else self
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(Struct, frozen=True):
     """What follows from a flavor and an image."""
 
     specs: Specs

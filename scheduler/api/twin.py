@@ -1,4 +1,4 @@
-"""The Python API. The command line is a thin layer over it."""
+"""The twin: placing, explaining and saving."""
 
 import os
 from collections import Counter
@@ -9,31 +9,24 @@ from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 
+from scheduler.api.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
+from scheduler.api.tuning import Tuning
 from scheduler.conf.config import Config
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
 from scheduler.model.request import DEFAULT_PROJECT
-from scheduler.model.results import Deleted, HostLoad, Imported, Placed, Plan, StackDetail, StackList
-from scheduler.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
+from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
 from scheduler.sources.atomic import Versions
 from scheduler.sources.cloud_file import open_cloud, save_cloud
 from scheduler.sources.request_list import RequestOptions, entry_of
-from scheduler.studies.overcommit.options import Files, LoopOptions
 from scheduler.studies.stacks import describe_stack, list_stacks
-from scheduler.tuning import Tuning, closed_loop
 
 if TYPE_CHECKING:
     from scheduler.clusters.service import ClusterService
-    from scheduler.listing import Listing
-    from scheduler.studies.lint.findings import Lint
-    from scheduler.studies.replay.results import Replay
-    from scheduler.studies.replay.run import OnBoot
     from scheduler.studies.utilisation.options import ReportKeywords
     from scheduler.studies.utilisation.results import Report
     from scheduler.studies.why.explanation import Explanation
-
-__all__ = ["Decision", "Placed", "Plan", "PlanOptions", "Twin", "import_cloud", "lint", "list_plugins", "plan"]
 
 
 class Twin(Tuning):
@@ -44,7 +37,7 @@ class Twin(Tuning):
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
         self._seen = Versions()
-        self.cloud, self.config = open_cloud(Path(cloud), _config(config, release), self._seen)
+        self.cloud, self.config = open_cloud(Path(cloud), read_config(config, release), self._seen)
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed = seed
         self.config.warn_of_unknown_options()
@@ -115,41 +108,6 @@ class Twin(Tuning):
 
         return report(self.scheduler, ReportOptions(**options), progress)
 
-    def replay(
-        self,
-        trace: File,
-        *,
-        empty: bool = False,
-        sort: bool = False,
-        gpu_class: str | None = None,
-        on_boot: "OnBoot | None" = None,
-        progress: Progress | None = None,
-        apply: bool = False,
-        usage: Files = (),
-        fixed_ratio: float | None = None,
-        **options: Unpack[LoopOptions],
-    ) -> "Replay":
-        """Run a history of boots and deletes. With `apply` the twin becomes the cloud as the history leaves it.
-
-        `empty` starts without the cloud's servers, and `sort` takes rows in any order. With `usage` series the
-        overcommit controller runs too, unless every host is given a `fixed_ratio` for memory.
-        """
-        from scheduler.sources.traces.trace import Trace
-        from scheduler.studies.replay.run import Player
-        from scheduler.studies.trial import trial_of
-
-        trial, source = trial_of(self.scheduler), Trace(Path(trace), sort, progress)
-        driver = closed_loop(trial, usage, fixed_ratio, options)
-        player = Player(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot)
-        if driver:
-            result = driver(player, player.events)
-        else:
-            player.play(player.events)
-            result = player.result()
-        if apply:
-            self.cloud, self.scheduler = trial.cloud, trial
-        return result
-
     def delete(self, server: str) -> None:
         """Remove a server, by name or id."""
         self.cloud.retire(self.cloud.servers.find(server))
@@ -180,61 +138,5 @@ class Twin(Tuning):
         return msgspec.structs.replace(result, hosts=hosts, notes=notes + result.notes)
 
 
-def plan(
-    path: File,
-    twin: Twin | None = None,
-    *,
-    config: File | Iterable[File] = (),
-    seed: int = 0,
-    **options: Unpack[PlanOptions],
-) -> Plan:
-    """What a template or a request list creates, and in what order. Needs no cloud, and changes none.
-
-    The limits on templates come from the twin's configuration, or without a twin from `config`.
-    """
-    file = PlanFile(path, options, twin.config if twin else _config(config, None), seed)
-    return file.preview(twin.cloud if twin else None)
-
-
-def lint(
-    cloud: File | None = None,
-    config: File | Iterable[File] = (),
-    *,
-    release: str | int | None = None,
-    to_release: str | int | None = None,
-    ignore: Iterable[str] = (),
-) -> "Lint":
-    """What is wrong with a configuration, and with a cloud under it. `ignore` holds codes of findings."""
-    from scheduler.studies.lint import run
-
-    return run.lint(Path(cloud) if cloud else None, _config(config, release, lenient=True), to_release, list(ignore))
-
-
-def import_cloud(
-    save: File,
-    os_cloud: str | None = None,
-    *,
-    region: str | None = None,
-    compute_nodes: File | None = None,
-    anonymise: bool = False,
-    release: str | int | None = None,
-    progress: Progress | None = None,
-) -> Imported:
-    """Write the cloud file of a live cloud: an entry of clouds.yaml, or without one that of the OS_* variables."""
-    from scheduler.snapshot.take import take_snapshot
-
-    target, export = Path(save), Path(compute_nodes) if compute_nodes else None
-    if is_plan_or_environment(target) or (export and os.path.realpath(export) == os.path.realpath(target)):
-        raise BadInput("saving would overwrite an input that is not a cloud file", str(save))
-    return take_snapshot(target, os_cloud, region, export, anonymise, release, progress or (lambda *_: None))
-
-
-def list_plugins(config: File | Iterable[File] = (), *, release: str | int | None = None) -> "Listing":
-    """The filters, weighers and resource types that are installed, and those that `config` enables."""
-    from scheduler.listing import listing
-
-    return listing(_config(config, release))
-
-
-def _config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
+def read_config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
     return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release, lenient)

@@ -1,4 +1,6 @@
-"""The part of the Python API that tunes a running cloud."""
+"""The part of the Python API that tries a policy on a cloud and on its history."""
+
+from __future__ import annotations
 
 import time
 from collections.abc import Iterable
@@ -6,22 +8,58 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from scheduler.api.planning import Names, Planning, as_names
+from scheduler.api.plans import File, Progress
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
 from scheduler.model.ratios import set_ram_ratio
-from scheduler.planning import Names, Planning, as_names
-from scheduler.plans import File
-from scheduler.studies.overcommit.options import MAX_RATIO, Files, LoopOptions, Policy, PolicyOptions
 
 if TYPE_CHECKING:
+    from scheduler.studies.overcommit.options import Files, LoopOptions, PolicyOptions
     from scheduler.studies.overcommit.results import Overcommit
-    from scheduler.studies.replay.run import Driver
+    from scheduler.studies.replay.results import Replay
+    from scheduler.studies.replay.run import Driver, OnBoot
 
 MEASURING = ("hot_above", "max_age")  # the thresholds that matter without a controller
 
 
 class Tuning(Planning):
     """Methods of `Twin`."""
+
+    def replay(
+        self,
+        trace: File,
+        *,
+        empty: bool = False,
+        sort: bool = False,
+        gpu_class: str | None = None,
+        on_boot: OnBoot | None = None,
+        progress: Progress | None = None,
+        apply: bool = False,
+        usage: Files = (),
+        fixed_ratio: float | None = None,
+        **options: Unpack[LoopOptions],
+    ) -> Replay:
+        """Run a history of boots and deletes. With `apply` the twin becomes the cloud as the history leaves it.
+
+        `empty` starts without the cloud's servers, and `sort` takes rows in any order. With `usage` series the
+        overcommit controller runs too, unless every host is given a `fixed_ratio` for memory.
+        """
+        from scheduler.sources.traces.trace import Trace
+        from scheduler.studies.replay.run import Player
+        from scheduler.studies.trial import trial_of
+
+        trial, source = trial_of(self.scheduler), Trace(Path(trace), sort, progress)
+        driver = _closed_loop(trial, usage, fixed_ratio, options)
+        player = Player(trial, source, empty=empty, gpu_class=gpu_class, on_boot=on_boot)
+        if driver:
+            result = driver(player, player.events)
+        else:
+            player.play(player.events)
+            result = player.result()
+        if apply:
+            self.cloud, self.scheduler = trial.cloud, trial
+        return result
 
     def overcommit(
         self,
@@ -33,7 +71,7 @@ class Tuning(Planning):
         now: datetime | float | str | None = None,
         apply: bool = False,
         **options: Unpack[PolicyOptions],
-    ) -> "Overcommit":
+    ) -> Overcommit:
         """A memory ratio for each host, and the moves that go with it. With `apply` the twin makes the change."""
         from scheduler.sources.overcommit.alerts import read_alerts
         from scheduler.sources.overcommit.common import parse_time
@@ -41,6 +79,7 @@ class Tuning(Planning):
         from scheduler.sources.overcommit.rules import Rules
         from scheduler.studies.overcommit.controller import Controller
         from scheduler.studies.overcommit.load import Load
+        from scheduler.studies.overcommit.options import Policy
         from scheduler.studies.overcommit.rollback import fingerprint
         from scheduler.studies.trial import chosen_hosts, trial_of
 
@@ -58,7 +97,7 @@ class Tuning(Planning):
             self._take(trial.cloud)
         return result
 
-    def roll_back(self, change: "Overcommit | File", *, apply: bool = False) -> "Overcommit":
+    def roll_back(self, change: Overcommit | File, *, apply: bool = False) -> Overcommit:
         """Undo an answer of `overcommit`, or its JSON, in the cloud that it led to."""
         from scheduler.sources.document import Document
         from scheduler.studies.overcommit.results import Overcommit
@@ -78,8 +117,10 @@ class Tuning(Planning):
         return result
 
 
-def closed_loop(trial: Scheduler, usage: Files, fixed_ratio: float | None, options: LoopOptions) -> "Driver | None":
+def _closed_loop(trial: Scheduler, usage: Files, fixed_ratio: float | None, options: LoopOptions) -> Driver | None:
     """Ready a scheduler for a replay. Without usage series there is no loop, and nothing to pay for."""
+    from scheduler.studies.overcommit.options import MAX_RATIO, Policy
+
     if fixed_ratio is not None:
         if not 0 < fixed_ratio <= MAX_RATIO:
             raise BadInput(f"is {fixed_ratio:g}; expected a number over 0, such as 1.5", "--fixed-ratio")
