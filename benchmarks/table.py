@@ -9,6 +9,7 @@ import hashlib
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -72,14 +73,14 @@ def run(cell, python, options):
         command = [python.with_name("dryfit"), *cell.row.command.format(**values).split()]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("OS_")}
     environment |= {"OS_CLIENT_CONFIG_FILE": "clouds.yaml", "OS_CLOUD": "stand-in", "PYTHONPATH": str(HERE)}
-    capped = ["sh", "-c", f'ulimit -t {options.cap}; exec "$@"', "sh", *command]
+    capped = ["sh", "-c", f'ulimit -c 0; ulimit -S -t {options.cap}; exec "$@"', "sh", *command]
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(capped, cwd=folder, env=environment, stdout=stdout, stderr=stderr)
         _, status, usage = os.wait4(process.pid, 0)
         stdout.seek(0), stderr.seek(0)
         answer, told = stdout.read().replace(out.encode(), b""), stderr.read().decode().strip()
     process.returncode, seconds = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
-    if process.returncode < 0 and seconds > options.cap - 1:
+    if process.returncode == -signal.SIGXCPU:
         return Run(None)
     if process.returncode not in ((0,) if cell.way == "API" else cell.row.statuses) or "Traceback" in told:
         return Run(None, fault=f"exit status {process.returncode}: {told[-300:]}")
