@@ -25,27 +25,29 @@ from scheduler.model.server import Server
 class _Leaving(Stage):
     """As if their services were disabled, but without compiling every request anew for each set of hosts."""
 
-    name = "the drain"
-
-    def __init__(self, hosts: int) -> None:
+    def __init__(self, hosts: int, name: str, why: str) -> None:
+        self.name, self._why = name, why
         self.is_open = np.ones(hosts, bool)
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
         return self.is_open.take(pool.indices)
 
     def causes(self, hosts: Candidates) -> list[Cause]:
-        return [Cause(len(hosts), "drained", "being emptied")]
+        return [Cause(len(hosts), "drained", self._why)]
 
 
 class Mover:
     """Valid for one revision of the cloud. Unlike a build, a move neither counts nor clears a host's failed builds."""
 
-    def __init__(self, scheduler: Scheduler, plugins: Plugins | None = None) -> None:
+    def __init__(
+        self, scheduler: Scheduler, plugins: Plugins | None = None, label: str = "the drain", why: str = "being emptied"
+    ) -> None:
+        """A refusal says that `label` rules out the hosts given to `leave`, and `why`."""
         self._cloud = cloud = scheduler.cloud
         self._compiler = Compiler(cloud, scheduler.config, plugins or scheduler.plugins)
         self._selector = Selector(scheduler.config, scheduler.random)
         self._builder = Builder(cloud, scheduler.config)
-        self._leaving = _Leaving(len(cloud.hosts))
+        self._leaving = _Leaving(len(cloud.hosts), label, why)
         self._pipelines: dict[Request, Pipeline] = {}
 
     def leave(self, hosts: Iterable[HostState]) -> None:

@@ -129,6 +129,17 @@ def test_commands_raise_then_move_then_lower_and_names_stay_text(dryfit, cloud, 
     assert calls("rollback") == [ratio("a", 1.5), ["--host=a", "--", "a1"], ratio(odd, 1.0)]
 
 
+def test_the_way_back_names_no_host_for_a_server_on_shared_storage(dryfit, cloud):
+    sections = {
+        "aggregates": [{"name": "all", "hosts": ["a", "b"]}],
+        "shared_providers": [{"name": "ceph", "resources": {"DISK_GB": 100}, "aggregates": ["all"]}],
+    }
+    server = (30_000, 19_000, {"flavor": {"name": "f", "vcpus": 1, "ram": 30_000, "disk": 1}})
+    path = cloud(sections, a=[1.5, {"disk_gb": 0}, *[server] * 5], b=[1, {"disk_gb": 0}])
+    script = dryfit("overcommit", "--cloud", path, "-f", "rollback").out
+    assert ("server migrate --wait -- a" in script, "--host" in script) == (True, False)
+
+
 def test_a_host_that_stays_under_the_target_is_preferred(tuned):
     assert routes(tuned(a=HOT, b=[1.5, (70_000, 70_000)], c=[1.5, (110_000, 50_000)]).overcommit()) == [("a1", "c")]
 

@@ -43,7 +43,7 @@ def roll_back(scheduler: Scheduler, change: Overcommit) -> Overcommit:
             set_ram_ratio(cloud, host, None if follows_config else earlier.old_ratio)
             result.hosts[name].ratio, result.hosts[name].cause = earlier.old_ratio, "rolled back"
 
-    mover, gone, home = Mover(scheduler), [], None
+    mover, gone, home = Mover(scheduler, label="the roll-back", why="not its old host"), [], None
     for move in filter(lambda move: move.to, reversed(change.moves)):
         server = next(iter(cloud.servers.by_key(move.id or move.server)), None)
         if server is None or server.host != move.to:
@@ -53,11 +53,11 @@ def roll_back(scheduler: Scheduler, change: Overcommit) -> Overcommit:
             home = cloud.host(move.source).name
             mover.leave(host for host in cloud.hosts if host.name != home)
         try:
-            swap(cloud, server, destination(mover, server, explain=True)[0])
-            result.moves.append(replace(Move.of(server, None), to=home))
+            moved, _ = destination(mover, server, explain=True)
+            swap(cloud, server, moved)
+            result.moves.append(Move.of(server, moved))
         except Refusal as refusal:
-            reason = str(refusal).replace("the drain", "the roll-back").replace("being emptied", "not its old host")
-            result.moves.append(replace(Move.of(server, None, reason=reason), to=home if is_untouched else None))
+            result.moves.append(replace(Move.of(server, None, reason=str(refusal)), to=home if is_untouched else None))
             if is_untouched:
                 _put_back(cloud, server, home)
     result.moves.sort(key=lambda move: move.to is None)
