@@ -45,6 +45,8 @@ def write_atomically(path: Path, data: bytes, seen: Versions) -> None:
             seen.record(path, sha256(data).digest())
             with suppress(OSError):  # the file is in place, and not every file system can sync a folder
                 os.fsync(folder)
+    except ImportError:
+        raise BadInput("cannot be saved: saving needs a Unix, for its file locks", str(path)) from None
     except OSError as error:
         raise BadInput(f"cannot be saved: {error.strerror or error}", str(path)) from None
 

@@ -26,28 +26,32 @@ Steps = Sequence[str | int]
 
 
 class Document:
-    """The suffix `.json` means JSON; anything else is YAML. No error quotes more of the file than a key."""
+    """JSON if its suffix is `.json` or, as in Heat, it reads as JSON; else YAML. No error quotes more than a key."""
 
     def __init__(self, path: Path, packed: bytes | None = None) -> None:
         """`packed` is the content of a file that lies in an archive, and not at `path`."""
         self.path = path
-        self._is_json = path.suffix.lower() == ".json"
         data = file_limits.read_whole(path) if packed is None else packed
-        if cause := file_limits.excess(data, file_limits.value_marks(self._is_json)):
-            raise BadInput(cause, str(path))
         self.size_in_bytes, self.digest = len(data), sha256(data).digest()
         with self._reading():
             self._text = data.decode(json.detect_encoding(data))
+            self._is_json = path.suffix.lower() == ".json" or self._json_keys() is not None
+            if cause := file_limits.excess(data, file_limits.value_marks(self._is_json)):
+                raise BadInput(cause, str(path))
             if self._is_json and file_limits.is_json_too_deep(self._text):
                 raise BadInput(file_limits.TOO_DEEP, str(path))
 
     def top_keys(self) -> list[str]:
         """The sections of the file, which tell what kind of file it is."""
-        if self._is_json:
-            with self._reading(), suppress(msgspec.MsgspecError):  # the reader below says what is wrong, and where
-                return list(msgspec.json.decode(self._text, type=dict[str, msgspec.Raw]))
-        tree, _ = self._text_tree
+        if self._is_json and (keys := self._json_keys()) is not None:
+            return keys
+        tree, _ = self._text_tree  # which says what is wrong, and where
         return [key for key in tree if key is not None] if isinstance(tree, dict) else []
+
+    def _json_keys(self) -> list[str] | None:
+        with self._reading(), suppress(msgspec.MsgspecError):
+            return list(msgspec.json.decode(self._text, type=dict[str, msgspec.Raw]))
+        return None
 
     def as_heat_reads_it(self, short_form: "ShortForm | None" = None) -> Any:
         """Plain values typed by YAML's rules. Dates stay text, and the last of two equal keys wins."""

@@ -43,7 +43,9 @@ def value_marks(is_json: bool) -> bytes:
 
 def is_json_too_deep(text: str) -> bool:
     """The parsers stop only where Python's stack does, which leaves none for the code that walks their result."""
-    structure = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NO_STRUCTURE)
+    if "\\" in text:  # far quicker than looking for two characters
+        text = text.replace("\\\\", "").replace('\\"', "")
+    structure = text.encode().translate(_AS_SQUARE, _NO_STRUCTURE)
     brackets = re.sub(rb'"[^"]*"', b"", structure.replace(b'""', b""))
     for _ in range(MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")  # takes off one level

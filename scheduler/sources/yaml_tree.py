@@ -24,6 +24,7 @@ from scheduler.sources.file_limits import MAX_DEPTH, MAX_DIGITS, TOO_DEEP, TOO_M
 
 MAX_ALIASED_VALUES = 5_000_000
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_COLLECTION_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("map", "omap", "pairs", "seq", "set"))}
 
 Scalar = Callable[[ScalarEvent], Any]
 ShortForm = Callable[[str, Any], Any]
@@ -116,6 +117,8 @@ class TreeBuilder:
         if event.anchor:
             deepest_outside, self._deepest = self._deepest, depth
         is_short = self._short_form and (event.tag or "!").partition("!")[2]
+        if kind is not ScalarEvent and event.tag not in _COLLECTION_TAGS and self._scalar is as_typed and not is_short:
+            raise _fault("a list or mapping cannot have this tag", event)
         if kind is ScalarEvent:
             value = event.value if is_short else self._scalar(event)
         elif kind is SequenceStartEvent:

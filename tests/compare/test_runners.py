@@ -48,6 +48,12 @@ def test_a_script_needs_no_guard_and_may_read_a_pipe(write, trace, cloud):
     assert (result.stdout, result.stderr) == ("once\n26\n", "")
 
 
+def test_a_stream_that_never_ends_is_refused(cloud, monkeypatch):
+    monkeypatch.setattr("scheduler.sources.file_limits.MAX_FILE_BYTES", 2**20)
+    with pytest.raises(BadInput, match="/dev/zero: larger than the limit of 1 MiB"):
+        compare("/dev/zero", [PACK], cloud)
+
+
 def test_a_dead_worker_is_reported(plugin, trace, cloud):
     with pytest.raises(CannotTell, match="variant 'dies': a worker process was killed by signal 9"):
         compare(trace, [plugin("dies", "os.kill(os.getpid(), 9)")], cloud, jobs=2)

@@ -115,3 +115,11 @@ def test_yaml_is_written_as_the_library_would(tree):
     tree = json.loads(json.dumps({"top": tree}))
     options = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 120}
     assert as_yaml(tree) == yaml.dump(tree, Dumper=yaml.CSafeDumper, **options)
+
+
+def test_only_saving_needs_a_unix(etc, tmp_path):
+    script = "import sys; sys.modules['fcntl'] = None; from scheduler import cli; sys.exit(cli.run(sys.argv[1:]))"
+    words = [sys.executable, "-c", script, "place", "--cloud", etc / "cloud.yaml", "--flavor", "m1.small"]
+    assert subprocess.run(words, capture_output=True).returncode == 0
+    saving = subprocess.run([*words, "--save", tmp_path / "new.yaml"], capture_output=True, text=True)
+    assert (saving.returncode, "cannot be saved: saving needs a Unix" in saving.stderr) == (2, True)
