@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scheduler.errors import BadInput
 from scheduler.orchestration.conversions import one_of, unknown_name
+from scheduler.orchestration.forecast import least_in_template
 from scheduler.orchestration.parameters import with_defaults
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Resource, Site
@@ -57,6 +58,9 @@ class NestedTemplate(Composite):
         self.stack.apply(self.template, with_defaults(parameters, values))
         # The other members of the groups above will be much like this one, so a huge stack is refused at once.
         check_resource_count(self.site.copies * (self.site.run.resource_count - before))
+
+    def least_members(self, properties: Properties) -> int:
+        return least_in_template(self.site, self.template)
 
     def passes_on(self, name: str) -> bool:
         return True

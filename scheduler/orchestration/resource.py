@@ -17,6 +17,7 @@ from scheduler.orchestration.budget import Budget, Rejection
 from scheduler.orchestration.conversions import unknown_name
 from scheduler.orchestration.durations import MAX_SECONDS, Durations
 from scheduler.orchestration.life import Life
+from scheduler.orchestration.location import Location
 from scheduler.orchestration.options import StackOptions
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.quota import Quota
@@ -39,6 +40,7 @@ class Run(Struct):
     resource_count: int = 0  # that have been started, with each server of a resource that is several
     expected_count: int = 0
     separate_stacks: int = 0
+    least_sizes: dict[Location, int] = {}  # of nested templates
     made: list["Resource"] = []  # in the order in which they were finished
     refused: Decision | None = None  # the first server that Nova would not place
     is_stopped: bool = False  # the stack has failed, and is read on only to list its servers: ask Nova for no more
@@ -96,6 +98,10 @@ class Resource(ABC):
     @abstractmethod
     def create(self, properties: Properties) -> None:
         """Called once, after everything that the resource depends on exists."""
+
+    def least_members(self, properties: Properties) -> int:
+        """A lower bound on the resources nested in it, from those properties that are known before any exists."""
+        return 0
 
     def finish(self) -> None:  # noqa: B027 (few resources need it)
         """Called when the whole stack exists, for checks on resources that may have come after this one."""

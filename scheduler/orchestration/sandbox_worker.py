@@ -39,13 +39,21 @@ def load_jq() -> Callable[..., Answer]:
 
 def load_yaql() -> Callable[..., Answer]:
     import yaql
+    from yaql.language.exceptions import CollectionTooLargeException, MemoryQuotaExceededException
 
-    parse, context = yaql.YaqlFactory().create(_HEATS_LIMITS), yaql.create_context()
+    parse, context = yaql.YaqlFactory().create(), yaql.create_context()
+
+    def evaluate(text: str, data: Any, limits: dict[str, int]) -> Any:
+        return parse(text, limits).evaluate({"data": data}, context.create_child_context())
 
     def run(text: str, data: Any) -> Answer:
         random.seed(text)  # so that runs repeat
         try:
-            return {"value": parse(text).evaluate({"data": data}, context.create_child_context())}
+            try:
+                return {"value": evaluate(text, data, _HEATS_LIMITS)}
+            except (CollectionTooLargeException, MemoryQuotaExceededException):
+                evaluate(text, data, {})  # past Heat's limits only an output fails, but past ours the whole stack
+                raise
         except MemoryError:
             raise
         except Exception as error:  # yaql lets Python's own errors through

@@ -12,6 +12,7 @@ from scheduler.errors import BadInput, DryfitError
 from scheduler.orchestration.budget import spend
 from scheduler.orchestration.conversions import expect, one_of, unknown_name
 from scheduler.orchestration.expressions import Edge, Expression, Failing, MappingOf, value_of
+from scheduler.orchestration.forecast import least_resources
 from scheduler.orchestration.graph import Cycle, creation_order
 from scheduler.orchestration.properties import Properties, cannot_tell
 from scheduler.orchestration.quota import Quota, check_template_size
@@ -49,6 +50,9 @@ class Stack:
         spend((len(template.resources) + len(template.outputs)) * ITEM_SIZE)
         needs = self._order(wanted)
         self._count(len(wanted))
+        if not (self.site.depth or (self.site.quota and 0 <= self.site.quota.max_resources <= MAX_RESOURCES)):
+            with template.location:  # Heat's own limit, where it is lower, stops a stack soon enough
+                check_resource_count(least_resources(self.site, wanted, self))
         revision = Revision(self.site.path, self.site.life, self.site.generation) if self.site.life else None
         for name, needed in needs.items():
             with wanted[name].location:

@@ -47,9 +47,10 @@ def test_programs_within_their_limit_cannot_add_up(ros_value, monkeypatch):
         ros_value("!Jq [First, 'last(range(100000))', 1]")
 
 
-def test_yaql_cannot_take_all_memory(evaluate):
+@pytest.mark.parametrize("expression", ["shiftBitsLeft(1, 99999999999)", "a * 1000000000"])
+def test_yaql_cannot_take_all_memory(evaluate, expression):
     with pytest.raises(BadInput, match="yaql program goes past its limit"):
-        evaluate("yaql: {expression: 'shiftBitsLeft(1, 99999999999)'}")
+        evaluate({"yaql": {"expression": expression}})
 
 
 def test_repeats_in_a_pattern_cannot_multiply(expand):
@@ -70,6 +71,23 @@ def test_a_tosca_pattern_is_timed(write, monkeypatch, through_data_type):
         plan(write("service.json", json.dumps(content)))
 
 
+def test_templates_that_fan_out_are_refused_before_any_is_built(hot, write):
+    member, built = {"type": "OS::Heat::None"}, []
+    group = {"type": "OS::Heat::ResourceGroup", "properties": {"count": 1000, "resource_def": member}}
+    hot("leaf.yaml", resources={"g": group})
+    hot("branch.yaml", resources={f"r{n}": {"type": "leaf.yaml"} for n in range(30)})
+    path = hot(resources={f"r{n}": {"type": "branch.yaml"} for n in range(30)})
+    unlimited = write("heat.conf", "[DEFAULT]\nmax_resources_per_stack = -1")
+    with pytest.raises(BadInput, match="limit of 500,000 resources"):
+        plan(path, config=unlimited, progress=lambda *step: built.append(step))
+    assert not built
+
+
+def test_json_is_read_as_json_under_any_name(write):
+    content = {"heat_template_version": "wallaby", "outputs": {"o": {"value": ["\U0001f600", 1e22]}}}
+    assert plan(write("stack.yaml", json.dumps(content))).outputs == {"o": ["\U0001f600", 1e22]}
+
+
 def test_the_servers_of_groups_count_as_resources(ros):
     group = {"Type": "ALIYUN::ECS::InstanceGroup", "Properties": {"InstanceType": "s", "MaxAmount": 1000}}
     ros("child.yaml", Resources={"g": group | {"Count": 300}})
@@ -88,8 +106,8 @@ def test_stacks_with_limits_of_their_own_are_counted(expand, hot, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("0x" + "f" * 500, "100 digits"), ("!!binary aGk=", "binary data")],
-    ids=["number", "binary"],
+    [("0x" + "f" * 500, "100 digits"), ("!!binary aGk=", "binary data"), ("!!python/tuple [1]", "this tag")],
+    ids=["number", "binary", "tag"],
 )
 def test_values_that_json_cannot_carry(write, text, message):
     with pytest.raises(BadInput, match=message):

@@ -70,7 +70,8 @@ def test_function(ros_value, expression, expected):
 
 @pytest.mark.parametrize("expression", ["2**8", "abs(1)", "().x", "{0,1}", "1 +", "(1)(2)"])
 def test_calculate_knows_only_arithmetic(ros_value, expression):
-    assert "holds only numbers" in ros_value(f"!Calculate ['{expression}', 0, [1]]")
+    with pytest.raises(BadInput, match="holds only numbers"):
+        ros_value(f"!Calculate ['{expression}', 0, [1]]")
 
 
 def test_not_around_a_list_is_false_as_in_ros(ros_value, caplog):

@@ -129,6 +129,45 @@ def test_a_placement_policy_is_a_server_group(tosca, cloud, type, properties, gr
     assert len({server.host for server in placed.servers}) == hosts
 
 
+@pytest.mark.parametrize(
+    ("rule", "zones", "is_obeyed"),
+    [
+        ({"policy": "anti-affinity"}, ("x", "y"), True),
+        ({"policy": "affinity"}, ("x", "y"), False),
+        ({"policy": "anti-affinity", "scope": "zone"}, ("x", "y"), True),
+        ({"policy": "anti-affinity", "scope": "zone"}, ("x", "x"), False),
+        ({"policy": "affinity", "scope": "zone"}, ("x", "x"), True),
+        ({"policy": "affinity", "scope": "zone"}, ("x", "y"), False),
+        ({"policy": "anti-affinity", "scope": "region"}, ("x", "y"), False),
+        ({"policy": "anti-affinity", "scope": "rack"}, ("x", "y"), False),
+    ],
+)
+def test_a_policy_that_no_group_stands_for_must_be_obeyed_anyway(tosca, twin, rule, zones, is_obeyed):
+    members = {"x": ["h1", "h2"], "y": ["h3"]}
+    aggregates = [{"name": z, "hosts": hosts, "metadata": {"availability_zone": z}} for z, hosts in members.items()]
+    cloud = twin({}, {}, {}, aggregates=aggregates)
+    types = "node_types: {Zoned: {derived_from: Compute, properties: {availability_zone: {type: string}}}}"
+    nodes = {
+        n: compute(type="Zoned") | {"properties": {"availability_zone": z}} for n, z in zip("ab", zones, strict=True)
+    }
+    later = {"apart": {"type": "Placement", "targets": ["a", "b"], "properties": {"policy": "anti-affinity"}}}
+    path = tosca(nodes, types, policies=[*policy("Placement", ["a", "b"], **rule), later])
+    assert len(plan(path).servers) == 2
+    if is_obeyed:
+        assert len({server.host for server in cloud.place(path).servers} - {None}) == 2
+    else:
+        with pytest.raises(CannotTell, match=r"rule: this policy would move servers"):
+            cloud.place(path)
+        assert not any(host.servers for host in cloud.cloud.hosts)
+
+
+def test_groups_that_add_up_past_the_limit_are_refused_before_any_is_built(tosca):
+    nodes, built = {name: compute({"default_instances": 400_000}) for name in "ab"}, []
+    with pytest.raises(BadInput, match="limit of 500,000 resources"):
+        plan(tosca(nodes), progress=lambda *step: built.append(step))
+    assert not built
+
+
 def test_requirements_order_the_nodes_and_peers_may_need_each_other(tosca):
     nodes = {
         "app": {"type": "SoftwareComponent", "requirements": [{"host": {"node": "a"}}]},

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scheduler.orchestration.conversions import to_count
 from scheduler.orchestration.properties import Properties
-from scheduler.orchestration.resources.group import member_definition
+from scheduler.orchestration.resources.group import initial_size, member_definition
 from scheduler.orchestration.resources.scalable_group import ScalableGroup
 from scheduler.orchestration.values import Value
 
@@ -16,6 +16,10 @@ class AutoScalingGroup(ScalableGroup):
     def create(self, properties: Properties) -> None:
         member = member_definition(properties.section("resource"))
         self.populate_as_heat(member, properties, "min_size", "max_size", "desired_capacity")
+
+    def least_members(self, properties: Properties) -> int:
+        size = initial_size(properties, "min_size", "max_size", "desired_capacity")
+        return self.least_of(size, properties.section("resource"))
 
     def update(self, properties: Properties) -> None:
         if life := self.site.life:

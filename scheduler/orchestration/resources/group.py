@@ -8,6 +8,7 @@ from scheduler.model.stacks import StackResource
 from scheduler.orchestration.budget import NODE_WORK, spend
 from scheduler.orchestration.conversions import to_count, to_text
 from scheduler.orchestration.expressions import Constant
+from scheduler.orchestration.forecast import least_resources
 from scheduler.orchestration.nesting import Composite
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.resource import Site
@@ -57,6 +58,11 @@ class Group(Composite):
         first = max((int(member.name) + 1 for member in self.previous_members if member.name.isdecimal()), default=0)
         names = itertools.chain(kept, map(str, range(first, first + size - len(kept))))
         self.populate(size, ((name, definition) for name in names), properties)
+
+    def least_of(self, size: int, member: Properties) -> int:
+        if not (size and member.raw("type")):
+            return size
+        return size * least_resources(self.site, {"0": member_definition(member)})
 
     def passes_on(self, name: str) -> bool:
         return name in ("resource", "resource_def", "resource_properties")

@@ -32,6 +32,9 @@ class ResourceGroup(Group):
         names = itertools.filterfalse(set(self._removed).__contains__, map(str, itertools.count()))
         self.populate(count, (member(next(names)) for _ in range(count)), properties)
 
+    def least_members(self, properties: Properties) -> int:
+        return self.least_of(properties.get("count", to_count) or 0, properties.section("resource_def"))
+
     def update(self, properties: Properties) -> None:
         self.roll("rolling_update", "max_batch_size")
         self.create(properties)

@@ -46,13 +46,13 @@ def calculate(expression: Value, digits: Value, numbers: Value = None, /) -> Num
 def _read_formula(text: str) -> Formula:
     """Python's parser gives the tree, in which `{0}` is a set. Nothing is compiled or run."""
     if len(text) > MAX_EXPRESSION_LENGTH:
-        raise BadInput(f"the expression is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters")
+        raise Rejection(f"the expression is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters")
     if not _ALPHABET.fullmatch(text):
-        raise BadInput(_GRAMMAR)
+        raise Rejection(_GRAMMAR)
     try:
         return _formula(ast.parse(" ".join(text.split()), mode="eval").body)
     except (SyntaxError, MemoryError, RecursionError):
-        raise BadInput(_GRAMMAR) from None
+        raise Rejection(_GRAMMAR) from None
 
 
 def _formula(node: ast.expr) -> Formula:
@@ -68,7 +68,7 @@ def _formula(node: ast.expr) -> Formula:
         case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
             combine, first, second = _OPERATORS[type(operation)], _formula(left), _formula(right)
             return lambda numbers: bounded(combine(first(numbers), second(numbers)))
-    raise BadInput(_GRAMMAR)
+    raise Rejection(_GRAMMAR)
 
 
 def _rounded(number: Number, digits: Value) -> Number:

@@ -34,10 +34,11 @@ class Policy(Entity):
                     self.targets.append(one_of("node or group", member.text(), nodes))
 
     @property
-    def places_on_hosts(self) -> bool:
-        """A server group cannot express a policy about zones or regions."""
-        scope = self.get("scope") or self.get("container_type")
-        return PLACEMENT in self.lineage and (not scope or str(scope.value).lower() in _HOST_SCOPES)
+    def scope(self) -> str:
+        """Of a placement policy. A server group can express it only for "host"."""
+        written = self.get("scope") or self.get("container_type")
+        scope = str(written.value).lower() if written else "host"
+        return "host" if scope in _HOST_SCOPES else scope.removeprefix("availability_")
 
     def as_server_group(self, functions: Functions) -> Expression:
         """The properties of an OS::Nova::ServerGroup. As in heat-translator, a policy that names none is affinity."""

@@ -11,7 +11,7 @@ from scheduler.orchestration.dialects.tosca.entities import Node
 from scheduler.orchestration.dialects.tosca.functions import Functions
 from scheduler.orchestration.dialects.tosca.imports import Files
 from scheduler.orchestration.dialects.tosca.inputs import parse_input
-from scheduler.orchestration.dialects.tosca.policies import SCALING, Policy
+from scheduler.orchestration.dialects.tosca.policies import PLACEMENT, SCALING, Policy
 from scheduler.orchestration.dialects.tosca.requirements import edges_of
 from scheduler.orchestration.dialects.tosca.servers import (
     COMPUTE,
@@ -27,6 +27,7 @@ from scheduler.orchestration.expressions import Call, Constant, Edge, MappingOf,
 from scheduler.orchestration.location import Location
 from scheduler.orchestration.resources.server_group import ServerGroup
 from scheduler.orchestration.resources.tosca.compute import Compute
+from scheduler.orchestration.resources.tosca.placement import UnenforcedPlacement
 from scheduler.orchestration.resources.tosca.scaling import ScalingGroup
 from scheduler.orchestration.resources.tosca.substitution import Substitute, SubstitutedNode
 from scheduler.orchestration.stand_ins import StandIn
@@ -80,6 +81,8 @@ class _Topology:
             Policy(name, policy, self._types, templates, groups)
             for name, policy in (written / "policies").named_entries()
         ]
+        on_hosts = [each for each in self._policies if PLACEMENT in each.lineage and each.scope == "host"]
+        self._last_on_hosts = {target: policy for policy in on_hosts for target in policy.targets}
         self._resources: dict[str, Definition] = {}
         self._server_groups: dict[str, str] = {}  # by node
         self._scaling: dict[str, tuple[str, Settings]] = {}  # by node: the type of the policy, and what it says
@@ -103,14 +106,17 @@ class _Topology:
         name, location = policy.name, policy.written.location
         while name in self._nodes or name in self._resources:  # policies have names of their own
             name += "-policy"
-        if servers and policy.places_on_hosts:
+        if servers and all(self._last_on_hosts.get(server) is policy for server in servers):
             check_policy(policy, self._types)
             properties = policy.as_server_group(self._functions)
             self._resources[name] = Definition(policy.type, location, properties, implementation=ServerGroup)
-            for server in servers:
-                if self._server_groups.get(server, name) != name:
-                    location.warn(f"Nova allows one group a server, so {server} follows only this policy")
-                self._server_groups[server] = name
+            self._server_groups |= dict.fromkeys(servers, name)
+        elif servers and PLACEMENT in policy.lineage:
+            properties, waits = policy.as_server_group(self._functions), [(server, location) for server in servers]
+            plays = partial(UnenforcedPlacement, name=name, scope=policy.scope)
+            self._resources[name] = Definition(
+                policy.type, location, properties, depends_on=waits, implementation=plays
+            )
         elif servers and SCALING in policy.lineage and (settings := scaling_settings(policy, self._functions, None)):
             check_policy(policy, self._types)
             self._scaling |= dict.fromkeys(servers, (policy.type, settings))

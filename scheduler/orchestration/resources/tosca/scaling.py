@@ -56,5 +56,8 @@ class ScalingGroup(ScalableGroup):
         bounds, wanted = (scaling.minimum, scaling.maximum), None if keeps_size else scaling.default
         self.populate_cluster(bounds, wanted, member, properties, scaling.policies())
 
+    def least_members(self, properties: Properties) -> int:
+        return Scaling.read(properties).default
+
     def read_group(self, attribute: str, path: Sequence[Value]) -> Value:
         return list(self.read_each([attribute, *path]).values())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from scheduler.errors import BadInput, CannotTell
 from scheduler.orchestration.conversions import to_text
+from scheduler.orchestration.forecast import least_in_template
 from scheduler.orchestration.nesting import Composite
 from scheduler.orchestration.parameters import with_defaults
 from scheduler.orchestration.properties import Properties
@@ -40,6 +41,9 @@ class SubstitutedNode(Composite):
                 with properties.location / name:
                     values[parameter.name] = parameter.accept(given)
         self.stack.apply(template, with_defaults(template.parameters, values))
+
+    def least_members(self, properties: Properties) -> int:
+        return least_in_template(self.site, self._choose(properties).template())
 
     def passes_on(self, name: str) -> bool:
         return True
