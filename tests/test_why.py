@@ -116,9 +116,12 @@ def test_every_fix_works_on_the_saved_cloud(tmp_path_factory, setup, steps, boot
     world = World(twin.scheduler, twin.cloud.request(**boot), count)
     decision = changed(world, []).scheduler.boot(world.request, ["probe"] * count)[0]
     moment = inquire(twin.scheduler, world.request, count)
-    by_text = {tuple(change.text for change in changes): changes for changes in proposals(world, moment, decision)}
+    by_text = {}
+    for changes in proposals(world, moment, decision):
+        by_text[tuple(change.if_deleted or change.text for change in changes)] = changes, True
+        by_text[tuple(change.text for change in changes)] = changes, False
     for fix in answer.fixes:
-        trial = changed(world, by_text[tuple(fix.changes)])
+        trial = changed(world, *by_text[tuple(fix.changes)])
         save_cloud(trial.scheduler.cloud, folder / "cloud.json")
         cloud = load_cloud(folder / "cloud.json", trial.scheduler.config.settings())
         hosts = [each.host for each in trial._replace(scheduler=Scheduler(cloud, trial.scheduler.config)).boot()]
@@ -149,7 +152,24 @@ def test_never_is_told_from_not_now_and_each_has_its_source(twin):
     [full] = answer.hosts["h2"].failed
     assert not full.permanent
     assert "nova.conf:2: [DEFAULT] cpu_allocation_ratio = 1" in full.source
-    assert [fix.changes for fix in answer.fixes][:1] == [["free 8 VCPU on h2 by moving or deleting old"]]
+    assert answer.fixes[-1].changes == ["free 8 VCPU on h2 by deleting old, as moving would not work"]
+
+
+def test_a_fix_moves_servers_that_fit_elsewhere_and_says_where(twin):
+    flavors = [{"name": "wide", "vcpus": 1, "ram": 5000}, {"name": "half", "vcpus": 1, "ram": 3000}]
+    servers = [
+        {"name": name, "host": "h1", "flavor": flavor} for name, flavor in zip("ab", ["wide", "half"], strict=True)
+    ]
+    servers.append({"name": "c", "host": "h1", "flavor": "s"})
+    hosts = {}, {"memory_mb": 4608}
+    fix = (
+        twin(
+            *hosts, flavor={"ram": 1000}, flavors=[*flavors, {"name": "big", "vcpus": 1, "ram": 10500}], servers=servers
+        )
+        .why("big")
+        .fixes[0]
+    )
+    assert (fix.moves, fix.side_effects) == (["b", "c"], ["Nova would move b to h2, c to h2"])
 
 
 def test_a_fix_says_what_else_it_lets_in(twin):
@@ -175,8 +195,8 @@ def test_a_flavor_too_big_in_two_ways_gets_one_change(twin):
 
 def test_a_fix_names_every_server_to_move(twin):
     servers = [{"name": letter * 2, "host": "h1", "flavor": "s"} for letter in "abcdefghijkl"]
-    fix = twin({}, servers=servers, flavors=[{"name": "big", "vcpus": 1, "ram": 15000}]).why("big").fixes[0]
-    assert "12 servers" in fix.changes[0]
+    fix = twin({}, servers=servers, flavors=[{"name": "big", "vcpus": 1, "ram": 15000}]).why("big").fixes[-1]
+    assert "by deleting 12 servers" in fix.changes[0]
     assert sorted(fix.moves) == [server["name"] for server in servers]
 
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scheduler.conf.config import Config
+from scheduler.engine.moving import Mover
 from scheduler.engine.scheduler import Scheduler
+from scheduler.engine.server_actions import swap
 from scheduler.model.catalog import Aggregate
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
@@ -24,7 +26,8 @@ class Change:
     joins: Mapping[str, Sequence[str]] = field(default_factory=dict)  # hosts, by aggregate; it may be a new one
     metadata: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by aggregate
     options: Mapping[tuple[str, str], object] = field(default_factory=dict)
-    removed: Sequence[str] = ()  # servers
+    removed: Sequence[str] = ()  # servers, which are migrated to other hosts
+    if_deleted: str = ""  # the text where they are deleted instead
     specs: Mapping[str, str | None] = field(default_factory=dict)  # None takes one off the flavor
     request: Mapping[str, Any] = field(default_factory=dict)
     count: int | None = None
@@ -43,16 +46,23 @@ class World(NamedTuple):
         return [decision for batch in batches for decision in self.scheduler.boot(self.request, batch)]
 
 
-def changed(world: World, changes: Sequence[Change]) -> World:
-    """On a fork, with a generator in the same state."""
+def changed(world: World, changes: Sequence[Change], delete: bool = False) -> World:
+    """On a fork, with a generator in the same state. Raises `Refusal` if a server cannot be moved."""
     before, cloud = world.scheduler, world.scheduler.cloud
     options = {key: value for change in changes for key, value in change.options.items()}
     config: Config = before.config.overridden(options) if options else before.config
     copy = fork(cloud, _hosts(cloud, changes), _aggregates(cloud, changes), config.settings() if options else None)
-    for key in dict.fromkeys(key for change in changes for key in change.removed):
-        copy.delete(copy.servers.by_key(key)[0])
     scheduler = Scheduler(copy, config, plugins=None if options else before.plugins)
     scheduler.random.setstate(before.random.getstate())
+    leaving = [copy.servers.by_key(key)[0] for key in dict.fromkeys(key for each in changes for key in each.removed)]
+    if delete:
+        for server in leaving:
+            copy.delete(server)
+    elif leaving:
+        mover = Mover(scheduler)
+        mover.leave(copy.host(server.host) for server in leaving)
+        for server in leaving:
+            swap(copy, server, mover.destination(server, is_evacuation=False, explain=False)[0])
 
     request, servers = replace(world.request, needs_of=copy.needs), world.servers
     for change in changes:

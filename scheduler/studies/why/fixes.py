@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 
 from scheduler.engine.inquiry import Moment
@@ -20,7 +21,7 @@ from scheduler.studies.why.explanation import Fix
 from scheduler.studies.why.remedies import Miss, for_refusal, for_refused_claims, remedy_for
 
 MAX_FIXES = 3
-MAX_TRIALS = 8  # each forks the cloud
+MAX_TRIALS = 8  # each forks the cloud; twice if servers cannot be moved
 MAX_CHANGES = 3  # in one fix
 KINDS_OF_MISS = 3
 
@@ -31,13 +32,19 @@ def find_fixes(world: World, moment: Moment, decision: Decision, member: int) ->
     """`member` is the position in the request of the server that is being explained."""
     distinct = {tuple(each.text for each in changes): changes for changes in proposals(world, moment, decision)}
     fixes: list[Fix] = []
+    deletions: list[Fix] = []  # the last resort
     for changes in islice(distinct.values(), MAX_TRIALS):
         # Nor is a fix worth offering if a part of it was enough.
-        if not any({*fix.changes} <= {each.text for each in changes} for fix in fixes):
-            fixes += filter(None, [_try(world, changes, member)])
+        texts = {text for each in changes for text in (each.text, each.if_deleted)}
+        if not any({*fix.changes} <= texts for fix in fixes):
+            fix = _try(world, changes, member)
+            if not fix and any(change.removed for change in changes):
+                fix = _try(world, [replace(each, text=each.if_deleted or each.text) for each in changes], member, True)
+                deletions += filter(None, [fix])
+            fixes += filter(None, [fix])
         if len(fixes) == MAX_FIXES:
             break
-    return fixes
+    return sorted(fixes, key=deletions.__contains__)
 
 
 def nearest_misses(moment: Moment, hosts: Sequence[HostState]) -> list[Failing]:
@@ -101,10 +108,13 @@ def _for_kind(world: World, kind: Failing, missing: int) -> Iterator[list[Change
             yield list({change.text: change for change in changes}.values())  # one change may cure several failures
 
 
-def _try(world: World, changes: list[Change], member: int) -> Fix | None:
-    with contextlib.suppress(DryfitError):  # a change that leads to "cannot tell" is no fix
-        trial = changed(world, changes)
+def _try(world: World, changes: list[Change], member: int, delete: bool = False) -> Fix | None:
+    with contextlib.suppress(DryfitError, Refusal):  # "cannot tell" is no fix, nor is a move that fails
+        trial = changed(world, changes, delete)
         side_effects = [change.side_effect for change in changes if change.side_effect]
+        removed = [key for change in changes for key in change.removed]
+        if removed and not delete:
+            side_effects.append(_destinations(trial, removed))
         reached = _count_reached(trial) if any(change.specs for change in changes) else None
         decisions = trial.boot()
         if all(decision.host for decision in decisions):
@@ -114,13 +124,13 @@ def _try(world: World, changes: list[Change], member: int) -> Fix | None:
                 )
             side_effects += _other_flavors(world, trial, changes)
             host = decisions[min(member, len(decisions) - 1)].host or ""
-            return Fix(
-                [change.text for change in changes],
-                host,
-                side_effects,
-                [key for change in changes for key in change.removed],
-            )
+            return Fix([change.text for change in changes], host, side_effects, removed)
     return None
+
+
+def _destinations(trial: World, moved: list[str]) -> str:
+    servers = [trial.scheduler.cloud.servers.by_key(key)[0] for key in dict.fromkeys(moved)]
+    return f"Nova would move {listed(f'{server.name} to {server.host}' for server in servers)}"
 
 
 def _count_reached(trial: World) -> int:

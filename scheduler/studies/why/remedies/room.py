@@ -1,15 +1,18 @@
 """Remedies for a host that is too full or too small."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
+from scheduler.engine.moving import Mover
+from scheduler.errors import CannotTell, Refusal
 from scheduler.model.catalog import key_of
 from scheduler.model.host import HostState
 from scheduler.model.host_ranges import listed
 from scheduler.model.names import DISK_GB, MEMORY_MB, VCPU
 from scheduler.model.server import Server
+from scheduler.studies.trial import trial_of
 from scheduler.studies.why.changes import Change
 from scheduler.studies.why.checks import RATIOS
 from scheduler.studies.why.remedies.miss import Miss, cures
@@ -37,7 +40,8 @@ def for_capacity(miss: Miss) -> Iterator[Change]:
         host: {name: amount * miss.servers - host.free.get(name, 0) for name, amount in demand} for host in miss.hosts
     }
     most = {name: lack for name, _ in demand if (lack := max(each[name] for each in short.values())) > 0}
-    moves = [_covering(host, shortfalls) for host, shortfalls in short.items()]
+    can_move = _movable(miss)
+    moves = [_covering(host, lacks, can_move) or _covering(host, lacks) for host, lacks in short.items()]
     if all(moves):
         amounts = " and ".join(f"{lack} {name}" for name, lack in most.items())
         yield _move_off(miss, [server for move in moves for server in move], f"free {amounts}")
@@ -55,7 +59,25 @@ def _ratio(host: HostState, resource_class: str, more: int) -> float:
     return (hundredths + (int(usable * (hundredths / 100)) < needed)) / 100
 
 
-def _covering(host: HostState, shortfalls: dict[str, int]) -> list[Server]:
+def _movable(miss: Miss) -> Callable[[Server], bool]:
+    """Whether some other host would take the server, if it alone moved."""
+    scheduler = miss.world.scheduler
+    mover = Mover(trial_of(scheduler, scheduler.cloud))  # with a generator of its own
+    mover.leave(miss.hosts)
+
+    def can_move(server: Server) -> bool:
+        try:
+            mover.destination(server, is_evacuation=False, explain=False)
+        except (Refusal, CannotTell):
+            return False
+        return True
+
+    return can_move
+
+
+def _covering(
+    host: HostState, shortfalls: dict[str, int], may_go: Callable[[Server], bool] = lambda _: True
+) -> list[Server]:
     """The server that covers most of what is short, the smallest if several do, and so on."""
     sizes = {server: dict(server.footprint.demand) for server in host.servers.values()}
     short, chosen = {name: lack for name, lack in shortfalls.items() if lack > 0}, []
@@ -65,8 +87,10 @@ def _covering(host: HostState, shortfalls: dict[str, int]) -> list[Server]:
         return covered, -server.footprint.ram_mb
 
     while short and sizes:
-        chosen.append(max(sizes, key=merit))
-        size = sizes.pop(chosen[-1])
+        size = sizes.pop(server := max(sizes, key=merit))
+        if not may_go(server):
+            continue
+        chosen.append(server)
         short = {name: left for name, lack in short.items() if (left := lack - size.get(name, 0)) > 0}
     return [] if short else chosen
 
@@ -89,7 +113,9 @@ def _move_off(miss: Miss, servers: list[Server], purpose: str) -> Change:
     names = listed(sorted(server.name for server in servers), MAX_NAMES)
     which = f"{len(servers)} servers ({names}; -f json has them all)" if names.endswith("...") else names
     return Change(
-        f"{purpose} on {miss.where} by moving or deleting {which}", removed=[key_of(server) for server in servers]
+        f"{purpose} on {miss.where} by moving or deleting {which}",
+        removed=[key_of(server) for server in servers],
+        if_deleted=f"{purpose} on {miss.where} by deleting {which}, as moving would not work",
     )
 
 
