@@ -60,6 +60,14 @@ def test_the_bare_command_says_how_to_start(stopped):
         ("--cloud c.yaml place", "options go after the command's name"),
         ("capacity --cloud c.yaml --by zon", "--by: unknown choice 'zon'; did you mean 'zone'?"),
         ("capacity --cloud c.yaml -f JSON", "did you mean 'json'?"),
+        ("capacity --cloud c.yaml --json", "did you mean '--format json'?"),
+        ("lint nova.conf", "'nova.conf'; type --config-file before it"),
+        ("lint cloud.yaml", "type --cloud before it"),
+        ("compare t.csv pack.conf", "type --variant before it"),
+        ("place -t s.yaml --cloud c.yaml", "unknown option -t; give the plan without a flag"),
+        ("drain --host h1 --cloud c.yaml", "give the host without a flag"),
+        ("place --flavor s --group web --cloud c.yaml", "did you mean '--hint group=NAME'?"),
+        ("place --flavor s --flavor m --cloud c.yaml", "a request has one --flavor"),
         ("capacity", "`dryfit init` writes a cloud file"),
     ],
 )
@@ -96,6 +104,40 @@ def test_a_slip_in_a_name_is_named(dryfit, etc, tmp_path, monkeypatch, line, mea
     result = dryfit(*line.split(), "--cloud", cloud)
     assert result.status == 2
     assert f"did you mean {meant!r}?" in result.err
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("why m1.small", 2, "for the flavor, type --flavor m1.small"),
+        ("why --server db", 2, "--server picks a server of a plan"),
+        ("drain bank", 2, "'bank' is an aggregate, not a host"),
+        ("size", 2, "--growth or --spare"),
+        ("capacity --project Bank", 0, "does not name the project 'Bank'; did you mean 'bank'?"),
+        ("capacity --flavor m1.small", 0, "There is room for 100 more of m1.small."),
+        ("drain cmp-1", 0, "No server runs on cmp-1."),
+        ("place --flavor gpu.pinned --count 2", 1, "`dryfit why`"),
+        ("compare --flavor m1.small --count 900 --variant zed", 0, "No column places any of the 900 servers."),
+    ],
+)
+def test_the_answer_to_a_first_try_says_what_to_do_next(dryfit, etc, line, status, said):
+    result = dryfit(*line.split(), "--cloud", etc / "special-cloud.yaml", "--config-file", etc / "special.conf")
+    assert result.status == status
+    assert said in result.out + result.err
+
+
+@pytest.mark.parametrize("project", ["bank", "newcomer"])
+def test_a_known_project_or_a_new_one_gets_no_warning(dryfit, etc, project):
+    assert not dryfit("capacity", "--project", project, "--cloud", etc / "special-cloud.yaml").err
+
+
+def test_why_sets_a_passing_cause_apart_from_a_lasting_one(dryfit, twin, tmp_path):
+    running = [{"name": "old", "host": "h1", "flavor": "big"}]
+    big = {"name": "big", "vcpus": 1, "ram": 16384}
+    twin({}, flavor={"extra_specs": {"trait:CUSTOM_X": "required"}}, flavors=[big], servers=running)
+    out = dryfit("why", "--flavor=s", "--cloud", tmp_path / "cloud.yaml").out
+    assert "- h1: Placement: lacks the trait" in out
+    assert "- h1, also for now: Placement:" in out
 
 
 def test_bash_completes(dryfit, write, tmp_path):

@@ -3,18 +3,29 @@
 import argparse
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scheduler.cli import output
 from scheduler.cli.progress import ticking
-from scheduler.errors import BadInput
+from scheduler.errors import BadInput, did_you_mean
 
 if TYPE_CHECKING:
     from scheduler.api import PlanOptions, Twin
     from scheduler.cli.parser import Parser
 
     Commands = argparse._SubParsersAction[Parser]
+
+
+class _OneFlavor(argparse.Action):
+    """`capacity` takes several, so elsewhere the first must not be dropped in silence."""
+
+    def __call__(self, parser: argparse.ArgumentParser, options: Any, value: Any, _: str | None = None) -> None:
+        if options.flavor not in (None, value):
+            parser.error("a request has one --flavor; for several, write a request list")
+        options.flavor = value
 
 
 def add_parser(commands: "Commands", name: str, question: str, examples: str) -> "Parser":
@@ -60,6 +71,14 @@ def add_config(group: argparse._ActionsContainer) -> None:
     group.add_argument("--release", help="of Nova: 24 to 34, or a name such as zed (default: the newest)")
 
 
+def add_save(parser: argparse.ArgumentParser, what: str = "the resulting cloud, as YAML or .json") -> None:
+    parser.add_argument("--save", type=Path, metavar="FILE", help=f"write {what}")
+
+
+def add_plan(parser: argparse.ArgumentParser, meaning: str = "a template (Heat, ROS, TOSCA) or a request list") -> None:
+    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help=meaning)
+
+
 def add_plan_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading a plan")
     many: dict[str, Any] = {"action": "append", "default": []}
@@ -87,7 +106,7 @@ def add_request(
     parser: argparse.ArgumentParser, title: str = "a request without a plan", has_count: bool = True
 ) -> None:
     group = parser.add_argument_group(title)
-    group.add_argument("--flavor", metavar="F", help="the flavor's name or id")
+    group.add_argument("--flavor", action=_OneFlavor, metavar="F", help="the flavor's name or id")
     if has_count:
         group.add_argument("--count", type=int, metavar="N", help="servers in the one request: all or none")
     group.add_argument("--name", help="of the servers (default: {})".format("server" if has_count else "the cluster's"))
@@ -107,6 +126,40 @@ def twin(options: argparse.Namespace) -> "Twin":
 
     with ticking("reading the cloud"):
         return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Names the file in an error that has no place yet."""
+    try:
+        yield
+    except BadInput as error:
+        raise error.at(str(path)) from None
+
+
+def refuse_to_overwrite(options: argparse.Namespace, *keys: str) -> None:
+    """`keys` are the options that name input files, any of which may be `QUANTITY=FILE`."""
+    values = [getattr(options, key, None) or [] for key in keys]
+    texts = [str(each) for value in values for each in (value if isinstance(value, list) else [value])]
+    files = {os.path.realpath(file) for text in texts for file in (text, text.partition("=")[2])}
+    if (target := getattr(options, "save", None)) and os.path.realpath(target) in files:
+        raise BadInput("saving would overwrite an input that is not a cloud file", str(target))
+
+
+def question(options: argparse.Namespace, needs_flavor: bool = True) -> "tuple[dict[str, Any] | None, Twin]":
+    """The request, or None for a plan, and the twin to ask. Catches the slips that only the cloud can show."""
+    asked, loaded = request(options, needs_flavor), twin(options)
+    cloud, project = loaded.cloud, options.project
+    if options.plan and cloud.flavors.matching(str(options.plan)) and not options.plan.exists():
+        raise BadInput(f"no such file; for the flavor, type --flavor {options.plan}", str(options.plan))
+    if project:
+        known = {server.request.project for server in cloud.servers}
+        for aggregate in cloud.aggregates.values():
+            lists = (value for key, value in aggregate.metadata.items() if key.startswith("filter_tenant_id"))
+            known.update(name.strip() for names in lists for name in names.split(","))
+        if project not in known and (hint := did_you_mean(project, known)):
+            output.tell(f"warning: the cloud does not name the project {project!r}{hint}")
+    return asked, loaded
 
 
 def request(options: argparse.Namespace, needs_flavor: bool = True) -> dict[str, Any] | None:

@@ -1,7 +1,6 @@
 """`dryfit capacity`"""
 
 from argparse import Namespace
-from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
@@ -19,7 +18,7 @@ COLUMNS = "flavor fits hosts_with_room runs_out lost_to_isolation lost_to_fragme
 def register(commands: "arguments.Commands") -> None:
     question = "How many more of each flavor fit?"
     parser = arguments.add_command(commands, "capacity", question, EXAMPLES, run, ["prometheus"])
-    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="count copies of a template or request list")
+    arguments.add_plan(parser, "count copies of a template or request list")
     parser.add_argument(
         "--flavor", action="append", dest="flavors", metavar="F", help="count only this one; repeatable"
     )
@@ -39,18 +38,15 @@ def run(options: Namespace) -> int:
     if sum(each is not None for each in (options.plan, options.flavors, options.mix)) > 1:
         raise BadInput("give only one of a plan, --flavor and --mix")
     mix = None if options.mix is None else _mix(options.mix)
-    request, twin = arguments.request(options, needs_flavor=False), arguments.twin(options)
+    request, twin = arguments.question(options, needs_flavor=False)
     scope = {"by": options.by or "zone", "aggregate": options.aggregate}
-    try:
-        with progress_bar() as progress:
-            if request is None:
-                result = twin.capacity_for(
-                    options.plan, **scope, **arguments.plan_options(options) | {"progress": progress}
-                )
-            else:
-                result = twin.capacity(options.flavors or (), mix=mix, progress=progress, **scope, **request)
-    except BadInput as error:
-        raise error.at(str(options.plan or options.cloud)) from None
+    with arguments.blaming(options.plan or options.cloud), progress_bar() as progress:
+        if request is None:
+            result = twin.capacity_for(
+                options.plan, **scope, **arguments.plan_options(options) | {"progress": progress}
+            )
+        else:
+            result = twin.capacity(options.flavors or (), mix=mix, progress=progress, **scope, **request)
     if options.format == "prometheus":
         output.write(as_prometheus(result))
     elif options.by:

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
-from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,7 @@ def register(commands: "arguments.Commands") -> None:
         if act:
             parser.add_argument("cluster", metavar="NAME", help="the cluster's name or id")
         if act not in (None, _show):
-            parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+            arguments.add_save(parser)
         arguments.add_cloud(parser)
         return parser
 
@@ -96,14 +95,10 @@ def _list(options: Namespace) -> int:
 def _run(act: "Act", options: Namespace) -> int:
     from scheduler.report.cluster import show_action, show_cluster
 
-    target, specs = getattr(options, "save", None), [getattr(options, "profile", None), *getattr(options, "policy", ())]
-    if target and realpath(target) in map(realpath, filter(None, specs)):
-        raise BadInput("saving would overwrite an input that is not a cloud file", str(target))
-    twin = arguments.twin(options)
-    try:
+    arguments.refuse_to_overwrite(options, "profile", "policy")
+    twin, target = arguments.twin(options), getattr(options, "save", None)
+    with arguments.blaming(options.cloud):
         result = act(twin.clusters, options)
-    except BadInput as error:
-        raise error.at(str(options.cloud)) from None
     if target and not result.is_refused:
         output.save(twin, target)
     elif target:

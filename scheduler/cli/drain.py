@@ -1,7 +1,6 @@
 """`dryfit drain`"""
 
 from argparse import Namespace
-from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
@@ -27,7 +26,7 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument("--by", choices=["host", "aggregate", "zone"], help="what --each loses (default: host)")
     parser.add_argument("--evacuate", action="store_true", help="the hosts have failed; by default, migrate")
     parser.add_argument("--project", metavar="P", help="move only its servers")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud after the moves, the hosts disabled")
+    arguments.add_save(parser, "the cloud after the moves, the hosts disabled")
     arguments.add_cloud(parser)
 
 
@@ -41,15 +40,16 @@ def run(options: Namespace) -> int:
     if options.by and not options.each:
         raise BadInput("--by needs --each")
     twin = arguments.twin(options)
+    for name in options.hosts:
+        if name in twin.cloud.aggregates and all(host.name != name for host in twin.cloud.hosts):
+            raise BadInput(f"{name!r} is an aggregate, not a host; type --aggregate before it")
     scope = {"aggregates": options.aggregate, "zones": options.zone, "project": options.project}
-    try:
+    with arguments.blaming(options.cloud):
         if options.each:
             with progress_bar() as progress:
                 result = twin.drain_each(options.hosts, by=options.by or "host", progress=progress, **scope)
         else:
             result = twin.drain(options.hosts, evacuate=options.evacuate, apply=bool(options.save), **scope)
-    except BadInput as error:
-        raise error.at(str(options.cloud)) from None
     if options.save:
         output.save(twin, options.save)
     if options.format == "commands":

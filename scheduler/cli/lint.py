@@ -22,7 +22,7 @@ def register(commands: "arguments.Commands") -> None:
 
 def run(options: Namespace) -> int:
     from scheduler import api
-    from scheduler.report import data, lint
+    from scheduler.report import lint
 
     if not options.cloud and not options.config:
         raise BadInput("nothing to check: give --cloud, --config-file or --config-dir")
@@ -31,10 +31,5 @@ def run(options: Namespace) -> int:
         answer = api.lint(
             options.cloud, options.config, release=options.release, to_release=options.to_release, ignore=ignore
         )
-    if options.format == "json":
-        output.write(data.as_json(answer))
-    elif options.format == "csv":
-        output.write(data.as_csv(answer.findings, lint.COLUMNS))
-    else:
-        output.write_page(lint.show_lint, answer)
+    output.answer(options.format, answer, lint.show_lint, answer.findings, lint.COLUMNS)
     return 1 if answer.has_errors else 0

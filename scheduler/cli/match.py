@@ -19,15 +19,9 @@ def register(commands: "arguments.Commands") -> None:
 
 
 def run(options: Namespace) -> int:
-    from scheduler.report import data
     from scheduler.report.match import show_match
     from scheduler.studies.match import match
 
     answer = match(options.value, options.requirement)
-    if options.format == "json":
-        output.write(data.as_json(answer))
-    elif options.format == "csv":
-        output.write(data.as_csv([answer], ["value", "requirement", "result", "reading"]))
-    else:
-        output.write_page(show_match, answer)
+    output.answer(options.format, answer, show_match, [answer], ["value", "requirement", "result", "reading"])
     return 0 if answer.matches else 1

@@ -1,6 +1,5 @@
 """`dryfit overcommit`"""
 
-import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,7 +21,7 @@ INPUTS = ("rules", "alerts", "alert_on", "metrics", "now")
 def register(commands: "arguments.Commands") -> None:
     question = "Which memory ratio should each host have?"
     parser = arguments.add_command(commands, "overcommit", question, EXAMPLES, run, ["commands", "rollback"])
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud with the new ratios and the moves")
+    arguments.add_save(parser, "the cloud with the new ratios and the moves")
     parser.add_argument("--roll-back", type=Path, metavar="FILE", help="undo an earlier answer, saved from -f json")
     arguments.add_cloud(parser)
 
@@ -66,15 +65,6 @@ def policy_options(options: Namespace) -> dict[str, Any]:
     return {key: value for key, value in vars(options).items() if key in Policy.__dataclass_fields__}
 
 
-def refuse_to_overwrite(options: Namespace, *keys: str) -> None:
-    """`keys` are the options that name input files, any of which may be `QUANTITY=FILE`."""
-    values = [getattr(options, key, None) or [] for key in keys]
-    texts = [str(each) for value in values for each in (value if isinstance(value, list) else [value])]
-    files = {os.path.realpath(file) for text in texts for file in (text, text.partition("=")[2])}
-    if options.save and os.path.realpath(options.save) in files:
-        raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
-
-
 def run(options: Namespace) -> int:
     from msgspec.structs import asdict
 
@@ -83,7 +73,7 @@ def run(options: Namespace) -> int:
     given = policy_options(options) | {key: getattr(options, key) for key in INPUTS if key in options}
     if options.roll_back and given:
         raise BadInput("--roll-back undoes an earlier answer, and takes no rules, alerts, metrics or thresholds")
-    refuse_to_overwrite(options, "rules", "alerts", "metrics", "roll_back")
+    arguments.refuse_to_overwrite(options, "rules", "alerts", "metrics", "roll_back")
     twin, apply = arguments.twin(options), bool(options.save) or options.format == "rollback"
     result = (
         twin.roll_back(options.roll_back, apply=apply) if options.roll_back else twin.overcommit(apply=apply, **given)

@@ -2,12 +2,14 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
 from scheduler.cli import output
 from scheduler.errors import BadInput, did_you_mean, printable
 
 NO_CLOUD_FILE = "`dryfit init` writes a cloud file to edit, and `dryfit import` takes one from a live cloud"
+FLAGS_FOR = {".conf": ("--variant", "--config-file"), ".yaml": ("--variant", "--environment", "--cloud")}
 
 
 class Parser(argparse.ArgumentParser):
@@ -37,7 +39,11 @@ class Parser(argparse.ArgumentParser):
             self.exit(BadInput.exit_status)
         options, left_over = super().parse_known_args(self._given, namespace)
         if left_over:
-            self.error(f"unexpected argument {_without_value(left_over[0])!r}")
+            flags = (
+                flag for flag in FLAGS_FOR.get(Path(left_over[0]).suffix, ()) if flag in self._option_string_actions
+            )
+            hint = f"; type {flag} before it" if (flag := next(flags, None)) else ""
+            self.error(f"unexpected argument {_without_value(left_over[0])!r}{hint}")
         return options, []
 
     def _check_value(self, action: argparse.Action, value: Any) -> None:
@@ -50,24 +56,35 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         if flag := self._unknown_flag():  # it is the cause of whatever else argparse has met
-            flags = [each for each in self._option_string_actions if each.startswith("--")]
-            written_out = [each for each in flags if flag[2:] in each]  # such as --config-file, for --config
-            hint = did_you_mean(flag, written_out[:1]) or did_you_mean(flag, flags)
-            if any(flag in command._option_string_actions for command in self.walk()) or (self.commands and not hint):
-                hint = "; options go after the command's name"
-            message = f"unknown option {flag}{hint}"
+            message = f"unknown option {flag}{self._hint(flag)}"
         elif "required" in message and "--cloud" in message:
             message += f"; {NO_CLOUD_FILE}"
         output.tell(f"error: {printable(message)}")
         output.tell(f"see `{self.prog} --help`")
         self.exit(BadInput.exit_status)
 
+    def _hint(self, flag: str) -> str:
+        flags, word = [each for each in self._option_string_actions if each.startswith("--")], flag.lstrip("-")
+        if self.commands:
+            is_early = any(flag in command._option_string_actions for command in self.walk())
+            return (not is_early and did_you_mean(flag, flags)) or "; options go after the command's name"
+        name = "plan" if word in ("t", "template") else word  # as `openstack stack create` has it
+        for action in self.actions:
+            if not action.option_strings and name.upper() in str(action.metavar).split("|"):
+                return f"; give the {name} without a flag"
+        if word in ("group", "server-group") and "--hint" in flags:
+            return "; did you mean '--hint group=NAME'?"
+        written_out = [each for each in flags if word in each]  # such as --config-file, for --config
+        values = [f"--{action.dest} {word}" for action in self.actions if word in (action.choices or ())]
+        hint = did_you_mean(flag, written_out[:1]) or did_you_mean(flag, flags)
+        return hint or (f"; did you mean {values[0]!r}?" if values else "")
+
     def _unknown_flag(self) -> str | None:
         for word in self._given:
             if word == "--" or word in self.commands:
                 break
             flag = word.partition("=")[0]
-            if flag.startswith("--") and flag not in self._option_string_actions:
+            if (flag.startswith("--") or flag == "-t") and flag not in self._option_string_actions:
                 return flag
         return None
 

@@ -1,8 +1,6 @@
 """`dryfit place`"""
 
 from argparse import Namespace
-from os.path import realpath
-from pathlib import Path
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar, ticking
@@ -16,10 +14,8 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "place", "Where would these servers land?", EXAMPLES, run)
-    parser.add_argument(
-        "plan", nargs="?", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list"
-    )
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+    arguments.add_plan(parser)
+    arguments.add_save(parser)
     parser.add_argument("--stack", metavar="NAME", help="record the template under this name, or update that stack")
     parser.add_argument("--keep-going", action="store_true", help="count all of a template that would not fit")
     arguments.add_cloud(parser)
@@ -33,10 +29,8 @@ def run(options: Namespace) -> int:
     from scheduler.model.results import Event
     from scheduler.report import data
 
-    request = arguments.request(options)
-    if options.save and any(realpath(options.save) == realpath(path) for path in options.parameter_file):
-        raise BadInput("saving would overwrite an input that is not a cloud file", str(options.save))
-    twin = arguments.twin(options)
+    arguments.refuse_to_overwrite(options, "parameter_file")
+    request, twin = arguments.question(options)
     if request is None:
         with progress_bar() as progress:
             given = arguments.plan_options(options) | arguments.clock_options(options) | {"progress": progress}
@@ -44,11 +38,8 @@ def run(options: Namespace) -> int:
     elif options.stack is not None:
         raise BadInput("--stack needs a template")
     else:
-        try:
-            with ticking("placing"):
-                result = twin.summarise(Plan(twin.boot(**request)))
-        except BadInput as error:
-            raise error.at(str(options.cloud)) from None
+        with arguments.blaming(options.cloud), ticking("placing"):
+            result = twin.summarise(Plan(twin.boot(**request)))
     if options.save and result.rolled_back:
         output.tell(f"the stack was rolled back, so {options.save} was not written")
     elif options.save:

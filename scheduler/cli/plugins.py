@@ -18,17 +18,9 @@ def register(commands: "arguments.Commands") -> None:
 def run(options: Namespace) -> int:
     from scheduler.api import list_plugins
     from scheduler.listing import Listed
-    from scheduler.report import data
+    from scheduler.report.plugins import show_plugins
 
     result = list_plugins(options.config, release=options.release)
-
-    if options.format == "json":
-        output.write(data.as_json(result))
-    elif options.format == "csv":
-        output.write(data.as_csv(result.everything(), Listed.__struct_fields__))
-    else:
-        from scheduler.report.plugins import show_plugins
-
-        output.write_page(show_plugins, result)
+    output.answer(options.format, result, show_plugins, result.everything(), Listed.__struct_fields__)
     cannot_run = any(rule.enabled and rule.broken for rule in (*result.filters, *result.weighers))
     return CannotTell.exit_status if cannot_run else 0

@@ -1,13 +1,11 @@
 """`dryfit rebalance`"""
 
 from argparse import Namespace
-from pathlib import Path
 from types import SimpleNamespace
 
 from scheduler.cli import arguments, output
 from scheduler.cli.arguments import percent
 from scheduler.cli.progress import progress_bar
-from scheduler.errors import BadInput
 
 EXAMPLES = """\
   dryfit rebalance --goal empty-hosts --cloud cloud.yaml --config-file nova.conf
@@ -26,7 +24,7 @@ def register(commands: "arguments.Commands") -> None:
         help="free whole hosts (the default), make room for a large flavor, or cool hot hosts",
     )
     parser.add_argument("--max-moves", type=int, metavar="N", help="keep the most useful ones (default: no limit)")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud after the moves")
+    arguments.add_save(parser, "the cloud after the moves")
     arguments.add_cloud(parser)
 
     add = parser.add_argument_group("--goal stranded").add_argument
@@ -54,11 +52,8 @@ def run(options: Namespace) -> int:
     asked = {
         key: getattr(options, key) for key in ("max_moves", "flavor", "project", "cpu_threshold", "memory_threshold")
     }
-    try:
-        with progress_bar() as progress:
-            result = twin.rebalance(options.goal, apply=bool(options.save), progress=progress, **asked)
-    except BadInput as error:
-        raise error if error.where else error.at(str(options.cloud)) from None
+    with arguments.blaming(options.cloud), progress_bar() as progress:
+        result = twin.rebalance(options.goal, apply=bool(options.save), progress=progress, **asked)
     script = as_commands(Drain(result.moves)) if options.format == "commands" else None  # it may refuse a name
     if options.save:
         output.save(twin, options.save)

@@ -18,7 +18,7 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument(
         "trace", type=path_or_stdin, metavar="TRACE", help="a CSV such as time,server,flavor,lifetime; or *.gz"
     )
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud as the last event leaves it")
+    arguments.add_save(parser, "the cloud as the last event leaves it")
     add_trace_options(parser)
     arguments.add_cloud(parser)
 
@@ -42,12 +42,10 @@ def add_trace_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    overcommit.refuse_to_overwrite(options, "trace", "usage", "rules")
+    arguments.refuse_to_overwrite(options, "trace", "usage", "rules")
     twin = arguments.twin(options)
+    given = {name: getattr(options, name) for name in PASSED_ON if name in options} | overcommit.policy_options(options)
     with progress_bar() as progress:
-        given = {name: getattr(options, name) for name in PASSED_ON if name in options} | overcommit.policy_options(
-            options
-        )
         result = twin.replay(options.trace, **given, progress=progress, apply=bool(options.save))
     if options.save:
         output.save(twin, options.save)

@@ -1,7 +1,6 @@
 """`dryfit size`"""
 
 from argparse import ArgumentTypeError, Namespace
-from pathlib import Path
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar
@@ -16,7 +15,7 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "size", "How many hosts must we add?", EXAMPLES, run)
-    parser.add_argument("plan", nargs="?", type=Path, metavar="PLAN", help="a template or a request list")
+    arguments.add_plan(parser)
     parser.add_argument("--like", action="append", default=[], metavar="HOST", help="the host to copy; repeatable")
     parser.add_argument(
         "--price", action="append", default=[], type=_price, metavar="HOST=N", help="a host to copy, and its price"
@@ -24,7 +23,7 @@ def register(commands: "arguments.Commands") -> None:
     parser.add_argument("--spare", type=int, default=0, metavar="N", help="hosts that we must be able to lose")
     parser.add_argument("--growth", type=_percentage, metavar="N%", help="this many more of the servers that run")
     parser.add_argument("--by", metavar="KEY", help="project (the default), zone, aggregate or a metadata key")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the cloud with the new hosts, still empty")
+    arguments.add_save(parser, "the cloud with the new hosts, still empty")
     arguments.add_cloud(parser)
     arguments.add_plan_options(parser)
     arguments.add_request(parser)
@@ -34,28 +33,24 @@ def run(options: Namespace) -> int:
     from scheduler.report.size import show_size
     from scheduler.studies.size.results import Candidate, Share
 
-    grows = options.growth is not None
-    if grows and (options.plan or arguments.request_options(options)):
+    grows, has_request = options.growth is not None, bool(arguments.request_options(options))
+    if grows and (options.plan or has_request):
         raise BadInput("--growth cannot go with a plan or a request")
     if options.by and not grows:
         raise BadInput("--by needs --growth")
-    only_spares = options.spare and not arguments.request_options(options)
-    request, twin = arguments.request(options, needs_flavor=not (grows or only_spares)), arguments.twin(options)
+    if not (options.plan or has_request or grows or options.spare):
+        raise BadInput("say what must fit: a plan, --flavor and --count, --growth or --spare")
+    request, twin = arguments.question(options, needs_flavor=has_request)
     offer = {"like": options.like, "prices": dict(options.price), "spare": options.spare}
-    try:
-        with progress_bar() as progress:
-            if grows:
-                result = twin.size_growth(
-                    options.growth, by=options.by or "project", project=options.project, progress=progress, **offer
-                )
-            elif request is None:
-                result = twin.size_for(
-                    options.plan, **offer, **arguments.plan_options(options) | {"progress": progress}
-                )
-            else:
-                result = twin.size(progress=progress, **offer, **request)
-    except BadInput as error:
-        raise error.at(str(options.cloud)) from None
+    with arguments.blaming(options.cloud), progress_bar() as progress:
+        if grows:
+            result = twin.size_growth(
+                options.growth, by=options.by or "project", project=options.project, progress=progress, **offer
+            )
+        elif request is None:
+            result = twin.size_for(options.plan, **offer, **arguments.plan_options(options) | {"progress": progress})
+        else:
+            result = twin.size(progress=progress, **offer, **request)
     if options.save and result.hosts_needed is None:
         output.tell(f"no number of hosts helps, so {options.save} was not written")
     elif options.save:

@@ -1,10 +1,8 @@
 """`dryfit stack`"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from scheduler.cli import arguments, output
-from scheduler.errors import BadInput
 
 QUESTION = "List, show or delete the stacks that `place --stack` recorded"
 EXAMPLES = """\
@@ -24,7 +22,7 @@ def register(commands: "arguments.Commands") -> None:
         if action != "list":
             parser.add_argument("name", metavar="NAME", help="the stack's name")
         if action == "delete":
-            parser.add_argument("--save", type=Path, metavar="FILE", help="write the resulting cloud, as YAML or .json")
+            arguments.add_save(parser)
         arguments.add_cloud(parser)
 
 
@@ -39,10 +37,8 @@ def _list(options: Namespace) -> int:
 def _show(options: Namespace) -> int:
     from scheduler.report.stack import show_stack
 
-    try:
+    with arguments.blaming(options.cloud):
         result = arguments.twin(options).stack(options.name)
-    except BadInput as error:
-        raise error.at(str(options.cloud)) from None
     output.answer(options.format, result, show_stack, result.order, ["path", "type", "holds", "deletion_policy"])
     return 0
 
@@ -51,10 +47,8 @@ def _delete(options: Namespace) -> int:
     from scheduler.report.stack import show_deleted
 
     twin = arguments.twin(options)
-    try:
+    with arguments.blaming(options.cloud):
         result = twin.delete_stack(options.name)
-    except BadInput as error:
-        raise error.at(str(options.cloud)) from None
     if options.save:
         output.save(twin, options.save)
     else:

@@ -1,7 +1,6 @@
 """`dryfit why`"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from scheduler.cli import arguments, output
 from scheduler.cli.progress import progress_bar, ticking
@@ -14,9 +13,7 @@ EXAMPLES = """\
 
 def register(commands: "arguments.Commands") -> None:
     parser = arguments.add_command(commands, "why", "Why this host, or why none?", EXAMPLES, run)
-    parser.add_argument(
-        "plan", nargs="?", type=Path, metavar="PLAN", help="a template (Heat, ROS, TOSCA) or a request list"
-    )
+    arguments.add_plan(parser)
     parser.add_argument(
         "--server", metavar="NAME", help="the one to explain (default: the first not placed, or the first)"
     )
@@ -27,11 +24,13 @@ def register(commands: "arguments.Commands") -> None:
 
 
 def run(options: Namespace) -> int:
-    from scheduler.report import data
+    from scheduler.report.why import show_why
     from scheduler.studies.why.explanation import Row
 
-    request, twin = arguments.request(options), arguments.twin(options)
-    try:
+    if options.server and not (options.plan or options.flavor):
+        raise BadInput("--server picks a server of a plan. To see where one that runs could go, `drain` its host")
+    request, twin = arguments.question(options)
+    with arguments.blaming(options.plan or options.cloud):
         if request is None:
             with progress_bar() as progress:
                 plan_options = arguments.plan_options(options) | {"progress": progress}
@@ -39,15 +38,5 @@ def run(options: Namespace) -> int:
         else:
             with ticking("explaining"):
                 answer = twin.why(server=options.server, about=options.host, **request)
-    except BadInput as error:
-        raise error.at(str(options.plan or options.cloud)) from None
-
-    if options.format == "json":
-        output.write(data.as_json(answer))
-    elif options.format == "csv":
-        output.write(data.as_csv(answer.rows(), Row._fields))
-    else:
-        from scheduler.report.why import show_why
-
-        output.write_page(show_why, answer)
+    output.answer(options.format, answer, show_why, answer.rows(), Row._fields)
     return 0 if answer.host else 1

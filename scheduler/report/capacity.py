@@ -25,8 +25,11 @@ def _flavors(page: Page, result: Capacity) -> None:
     if not rooms:
         page.heading("The cloud has no flavors.")
         return
-    with_room = sum(bool(room.fits) for room in rooms)
-    page.heading(f"There is room for {with_room:,} of {counted(len(rooms), 'flavor')}, each counted on its own.")
+    if len(rooms) == 1 and rooms[0].fits:
+        page.heading(f"There is room for {rooms[0].fits:,} more of {rooms[0].flavor}.")
+    else:
+        with_room = sum(bool(room.fits) for room in rooms)
+        page.heading(f"There is room for {with_room:,} of {counted(len(rooms), 'flavor')}, each counted on its own.")
     headers = ["FLAVOR", "FITS", "HOSTS", "RUNS OUT", "ISOLATION", "FRAGMENTS", "RULES", f"BY {result.by.upper()}"]
     rows = [
         (
@@ -43,10 +46,12 @@ def _flavors(page: Page, result: Capacity) -> None:
     ]
     page.table(headers, rows, MAX_FLAVORS)
     page.heading(
-        "More would fit, but for: ISOLATION, room on hosts that the flavor may not use; FRAGMENTS, leftovers too small"
-        " for one; RULES, such as NUMA, groups and limits for each host.",
+        "More would fit, but for: ISOLATION, room on hosts that the flavor or the project may not use; FRAGMENTS,"
+        " leftovers too small for one; RULES, such as NUMA, groups and limits for each host.",
         "dim",
     )
+    if len(rooms) > 1 and any(len(_places(room)) > MAX_PLACES for room in rooms):
+        page.say(f"For every {result.by}, name one --flavor, or give --by {result.by} -f csv.", "dim")
     explained = sorted((room for room in rooms if room.reason), key=lambda room: room.fits is not None)
     for room in explained[:MAX_REASONS]:
         page.heading(f"{'Cannot tell' if room.fits is None else 'No room'} for {room.flavor}", "red")

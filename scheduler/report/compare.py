@@ -16,7 +16,11 @@ def show_comparison(page: Page, result: Comparison) -> None:
     figures = (
         f"{best.refused:,} refused, {counted(best.peak_hosts_used, 'host')} used{' at the peak' * result.is_trace}"
     )
-    if len(result.best) == len(columns):
+    if best.refused and not any(column.placed for column in columns):
+        page.heading(f"No column places any of the {counted(best.refused, 'server')}.", "bold red")
+        if not result.is_trace:
+            page.say("A request or a stack is all or none. `dryfit capacity` counts how many fit.")
+    elif len(result.best) == len(columns):
         page.heading(f"All do equally well: {figures}.")
     else:
         page.heading(f"{' and '.join(result.best)} {'does' if len(result.best) == 1 else 'do'} best: {figures}.")
@@ -69,7 +73,10 @@ def _outcome(result: Search) -> str:
     if not result.improved:
         return f"None of {tried} beats your configuration on the tuning part."
     if result.holds:
-        return f"On the whole trace, the best of {tried} {_against(best.whole, start.whole)}."
+        ours, yours = best.held_out, start.held_out
+        is_same = ours.refused == yours.refused and ours.peak_hosts_used == yours.peak_hosts_used
+        doubt = " On the held-out part both figures equal yours, so the gain may be chance." * is_same
+        return f"On the whole trace, the best of {tried} {_against(best.whole, start.whole)}.{doubt}"
     return f"The best of {tried} does not hold up: on the held-out part it {_against(best.held_out, start.held_out)}."
 
 
@@ -77,9 +84,9 @@ def show_search(page: Page, result: Search) -> None:
     page.heading(verdict(result), "bold" if result.holds else "bold red")
     rows: list[list[object]] = []
     for part in ("tuning", "held_out", "whole"):
-        for name, parts in [("start", result.start), ("best", result.best)][: 1 + result.improved]:
+        for name, parts in [("yours", result.start), ("best", result.best)][: 1 + result.improved]:
             each: Figures = getattr(parts, part)
-            label = [part.replace("_", " "), each.placed + each.refused] if name == "start" else [None, None]
+            label = [part.replace("_", " "), each.placed + each.refused] if name == "yours" else [None, None]
             rows.append([*label, name, each.refused, each.peak_hosts_used, round(each.mean_hosts_used)])
     page.table(["PART", "BOOTS", "SETTINGS", "REFUSED", "PEAK HOSTS", "MEAN HOSTS"], rows)
     if result.improved:

@@ -37,6 +37,8 @@ def _moves(page: Page, result: Drain) -> None:
             f"Project {result.project} can leave {hosts} with {counted(len(moved), 'move')}."
             f" {counted(result.staying, 'server')} of other projects would stay."
         )
+    elif not result.moves:
+        page.heading(f"No server runs on {hosts}.")
     elif result.all_moved:
         page.heading(f"{hosts} can be emptied with {counted(len(moved), 'move')}.")
     else:

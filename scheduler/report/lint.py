@@ -2,19 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from scheduler.report.page import Page, counted
 from scheduler.studies.lint.findings import Access, Lint, some
-
-if TYPE_CHECKING:
-    from scheduler.report.page import Page
 
 COLUMNS = ("code", "severity", "where", "message")
 STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 MAX_OF_A_CODE = 5
 
 
-def show_lint(page: "Page", answer: Lint) -> None:
+def show_lint(page: Page, answer: Lint) -> None:
     """The first line is the worst problem, or says that there is none."""
     if not answer.findings:
         page.heading(_summary(answer))
@@ -34,14 +31,12 @@ def show_lint(page: "Page", answer: Lint) -> None:
             page.say(text, indent=2)
     if answer.access:
         page.heading("Who can reach which aggregates")
-        page.table(["aggregates", "flavors", "projects"], _access_rows(answer))
+        page.table(["AGGREGATES", "FLAVORS", "PROJECTS"], _access_rows(answer))
     if answer.findings:
         page.heading(_summary(answer), "bold red" if answer.has_errors else "bold")
 
 
 def _summary(answer: Lint) -> str:
-    from scheduler.report.page import counted
-
     counts = Counter(finding.severity for finding in answer.findings)
     found = ", ".join(counted(count, severity) for severity, count in counts.items()) or "No findings"
     upgrade = f" and the upgrade to {answer.to_release}" if answer.to_release else ""

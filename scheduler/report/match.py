@@ -1,16 +1,12 @@
 """The answer of `match`, for a person."""
 
-from typing import TYPE_CHECKING
-
+from scheduler.report.page import Page
 from scheduler.studies.match import Match
-
-if TYPE_CHECKING:
-    from scheduler.report.page import Page
 
 VERDICTS = {"match": "matches", "no match": "does not match", "crash": "crashes Nova's scheduler when compared with"}
 
 
-def show_match(page: "Page", answer: Match) -> None:
+def show_match(page: Page, answer: Match) -> None:
     verdict = f"{answer.value!r} {VERDICTS[answer.result]} {answer.requirement!r}."
     page.heading(verdict, "bold" if answer.matches else "bold red")
     page.say(answer.reading)

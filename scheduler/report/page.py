@@ -3,18 +3,17 @@
 import io
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
-from rich.text import Text
-
 from scheduler.errors import printable
 
 MAX_ROWS = 15
 
 
 class Page:
+    """Imports rich only when it is used, so that an answer in JSON or CSV does not wait for it."""
+
     def __init__(self, width: int, colour: bool) -> None:
+        from rich.console import Console
+
         self._file = io.StringIO()
         self._console = Console(file=self._file, width=width, force_terminal=colour, highlight=False, emoji=False)
 
@@ -26,16 +25,25 @@ class Page:
         self.say(text, style)
 
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
+        from rich.padding import Padding
+        from rich.text import Text
+
         self._console.print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
 
     def item(self, label: str, text: str, style: str = "") -> None:
         """Text that hangs beside its label."""
+        from rich.table import Column, Table
+        from rich.text import Text
+
         grid = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
         grid.add_row(Text(f"  {printable(label)}"), Text(printable(text), style))
         self._console.print(grid)
 
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[object]], limit: int = MAX_ROWS) -> None:
         """Columns of numbers are set right, and a column with nothing in it is left out."""
+        from rich.table import Column, Table
+        from rich.text import Text
+
         shown = rows[:limit]
         used = [at for at in range(len(headers)) if any(row[at] not in (None, "") for row in shown)]
         columns = [

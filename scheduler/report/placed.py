@@ -108,3 +108,5 @@ def _refusals(page: Page, refused: Sequence[Decision]) -> None:
         page.heading(f"Not placed: {listed(servers)} ({len(servers):,} x {flavor})", "red")
         page.say(reason, indent=2)
     page.more(len(names) - MAX_REASONS, "reason")
+    if refused:
+        page.heading("`dryfit why` goes through the hosts, and tries fixes.", "dim")

@@ -55,11 +55,12 @@ def _section(page: Page, title: str, hosts: Mapping[str, HostVerdict], limit: in
         return
     page.heading(f"{title} ({counted(len(hosts), 'host')})")
     lines = sorted(alike.items(), key=lambda line: (not line[0][0], -len(line[1])))
-    for (_, stage, _), found in lines[:limit]:
+    for (is_permanent, stage, _), found in lines[:limit]:
         names, checks = zip(*found, strict=True)
         count = f" ({len(names)})" if len(names) > 3 else ""
         where = listed(names, 3 if len(names) <= 3 else 2)
-        page.item("- ", f"{where}{count}: {stage}: {_merged([check.message for check in checks])}")
+        besides = ", also for now" * (lines[0][0][0] and not is_permanent)
+        page.item("- ", f"{where}{count}{besides}: {stage}: {_merged([check.message for check in checks])}")
         sources = list(dict.fromkeys(part for check in checks for part in check.source.split("; ") if part))
         if sources:
             sources = sources if len(sources) <= 3 else [*sources[:2], "...", sources[-1]]
