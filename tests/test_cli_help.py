@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -129,6 +130,20 @@ def test_the_answer_to_a_first_try_says_what_to_do_next(dryfit, etc, line, statu
 @pytest.mark.parametrize("project", ["bank", "newcomer"])
 def test_a_known_project_or_a_new_one_gets_no_warning(dryfit, etc, project):
     assert not dryfit("capacity", "--project", project, "--cloud", etc / "special-cloud.yaml").err
+
+
+def test_only_a_person_is_told_that_no_configuration_was_given(dryfit, etc, monkeypatch):
+    command = "capacity", "--cloud", etc / "cloud.yaml"
+    assert not dryfit(*command).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "Nova's defaults apply" in dryfit(*command).err
+    assert "defaults" not in dryfit(*command, "--config-file", etc / "nova.conf").err
+
+
+def test_capacity_does_not_pass_off_cannot_tell_as_no_room(dryfit, twin, tmp_path):
+    twin({}, flavor={"extra_specs": {"accel:device_profile": "fpga"}})
+    result = dryfit("capacity", "--cloud", tmp_path / "cloud.yaml")
+    assert (result.status, result.out.splitlines()[0]) == (3, "Cannot tell how many of s fit.")
 
 
 def test_why_sets_a_passing_cause_apart_from_a_lasting_one(dryfit, twin, tmp_path):

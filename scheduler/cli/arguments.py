@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -124,6 +125,8 @@ def add_request_details(group: argparse._ActionsContainer) -> None:
 def twin(options: argparse.Namespace) -> "Twin":
     from scheduler.api import Twin
 
+    if not options.config and sys.stderr.isatty():  # a person may have forgotten it; a script means it
+        output.tell("no --config-file, so Nova's defaults apply")
     with ticking("reading the cloud"):
         return Twin(options.cloud, options.config, release=options.release, seed=options.seed)
 

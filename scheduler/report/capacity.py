@@ -25,16 +25,12 @@ def _flavors(page: Page, result: Capacity) -> None:
     if not rooms:
         page.heading("The cloud has no flavors.")
         return
-    if len(rooms) == 1 and rooms[0].fits:
-        page.heading(f"There is room for {rooms[0].fits:,} more of {rooms[0].flavor}.")
-    else:
-        with_room = sum(bool(room.fits) for room in rooms)
-        page.heading(f"There is room for {with_room:,} of {counted(len(rooms), 'flavor')}, each counted on its own.")
+    page.heading(_headline(rooms))
     headers = ["FLAVOR", "FITS", "HOSTS", "RUNS OUT", "ISOLATION", "FRAGMENTS", "RULES", f"BY {result.by.upper()}"]
     rows = [
         (
             room.flavor,
-            "?" if room.fits is None else room.fits,
+            room.fits,
             room.hosts_with_room,
             room.runs_out,
             room.lost_to_isolation or 0,
@@ -42,6 +38,8 @@ def _flavors(page: Page, result: Capacity) -> None:
             room.lost_to_other_rules or 0,
             _where(room) if len(rooms) > 1 else None,
         )
+        if room.fits is not None
+        else (room.flavor, "?", *[None] * 6)
         for room in rooms
     ]
     page.table(headers, rows, MAX_FLAVORS)
@@ -57,6 +55,15 @@ def _flavors(page: Page, result: Capacity) -> None:
         page.heading(f"{'Cannot tell' if room.fits is None else 'No room'} for {room.flavor}", "red")
         page.say(room.reason or "", indent=2)
     page.more(len(explained) - MAX_REASONS, "reason")
+
+
+def _headline(rooms: list[Room]) -> str:
+    if len(rooms) == 1:
+        name, fits = rooms[0].flavor, rooms[0].fits
+        return f"Cannot tell how many of {name} fit." if fits is None else f"There is room for {fits:,} more of {name}."
+    with_room, unknown = sum(bool(room.fits) for room in rooms), sum(room.fits is None for room in rooms)
+    doubt = f" Cannot tell for {unknown:,}." if unknown else ""
+    return f"There is room for {with_room:,} of {counted(len(rooms), 'flavor')}, each counted on its own.{doubt}"
 
 
 def _copies(page: Page, room: Room, unit: str) -> None:

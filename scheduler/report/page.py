@@ -47,8 +47,7 @@ class Page:
         shown = rows[:limit]
         used = [at for at in range(len(headers)) if any(row[at] not in (None, "") for row in shown)]
         columns = [
-            Column(Text(printable(headers[at])), justify="right" if isinstance(shown[0][at], int) else "left")
-            for at in used
+            Column(Text(printable(headers[at])), justify="right" if _has_numbers(shown, at) else "left") for at in used
         ]
         table = Table(*columns, box=None, pad_edge=False, header_style="bold")
         for column in columns:
@@ -62,6 +61,10 @@ class Page:
     def more(self, count: int, noun: str) -> None:
         if count > 0:
             self.say(f"... and {counted(count, f'more {noun}')}; -f json has them all.", "dim")
+
+
+def _has_numbers(rows: Sequence[Sequence[object]], column: int) -> bool:
+    return any(isinstance(row[column], int) for row in rows)
 
 
 def _cell(value: object) -> str:
