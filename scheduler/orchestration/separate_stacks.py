@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from scheduler.errors import BadInput, CannotTell
 from scheduler.orchestration.conversions import to_text
+from scheduler.orchestration.forecast import least_in_template
 from scheduler.orchestration.nesting import NestedTemplate
 from scheduler.orchestration.properties import Properties
 from scheduler.orchestration.registry import FileContent, TemplateFile
@@ -39,6 +40,9 @@ class SeparateStack(Resource):
         template = self.template(properties)
         self.nested = NestedTemplate(replace(self.site), template)
         self.nested.create(properties.section(self.parameters_property))
+
+    def least_members(self, properties: Properties) -> int:
+        return least_in_template(self.site, self.template(properties))
 
     def passes_on(self, name: str) -> bool:
         return True

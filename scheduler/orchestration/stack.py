@@ -50,8 +50,8 @@ class Stack:
         spend((len(template.resources) + len(template.outputs)) * ITEM_SIZE)
         needs = self._order(wanted)
         self._count(len(wanted))
-        if not (self.site.depth or (self.site.quota and 0 <= self.site.quota.max_resources <= MAX_RESOURCES)):
-            with template.location:  # Heat's own limit, where it is lower, stops a stack soon enough
+        if not self.site.depth:
+            with template.location:
                 check_resource_count(least_resources(self.site, wanted, self))
         revision = Revision(self.site.path, self.site.life, self.site.generation) if self.site.life else None
         for name, needed in needs.items():

@@ -71,11 +71,14 @@ def test_a_tosca_pattern_is_timed(write, monkeypatch, through_data_type):
         plan(write("service.json", json.dumps(content)))
 
 
-def test_templates_that_fan_out_are_refused_before_any_is_built(hot, write):
+@pytest.mark.parametrize(
+    "leaf", [{"type": "leaf.yaml"}, {"type": "OS::Heat::Stack", "properties": {"template": {"get_file": "leaf.yaml"}}}]
+)
+def test_templates_that_fan_out_are_refused_before_any_is_built(hot, write, leaf):
     member, built = {"type": "OS::Heat::None"}, []
     group = {"type": "OS::Heat::ResourceGroup", "properties": {"count": 1000, "resource_def": member}}
     hot("leaf.yaml", resources={"g": group})
-    hot("branch.yaml", resources={f"r{n}": {"type": "leaf.yaml"} for n in range(30)})
+    hot("branch.yaml", resources={f"r{n}": leaf for n in range(30)})
     path = hot(resources={f"r{n}": {"type": "branch.yaml"} for n in range(30)})
     unlimited = write("heat.conf", "[DEFAULT]\nmax_resources_per_stack = -1")
     with pytest.raises(BadInput, match="limit of 500,000 resources"):

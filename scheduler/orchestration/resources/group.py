@@ -60,6 +60,8 @@ class Group(Composite):
         self.populate(size, ((name, definition) for name in names), properties)
 
     def least_of(self, size: int, member: Properties) -> int:
+        if self.site.quota:
+            self.site.quota.expect(size)  # Heat's own limit is the one to name
         if not (size and member.raw("type")):
             return size
         return size * least_resources(self.site, {"0": member_definition(member)})
