@@ -192,19 +192,12 @@ def as_request(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def plan_options(options: argparse.Namespace) -> "PlanOptions":
-    from scheduler.sources.document import Document
-
-    parameters: dict[str, object] = {}
-    for path in options.parameter_file:
-        values = Document(path).as_heat_reads_it()
-        if not isinstance(values, dict | None):
-            raise BadInput("expected a mapping of parameter names to values", str(path))
-        parameters |= values or {}
     # As in the OpenStack client, a lone --parameter may hold several, and a repeated name makes a list.
     texts = options.parameter[0].split(";") if len(options.parameter) == 1 else options.parameter
-    parameters |= {key: each[0] if len(each) == 1 else each for key, each in _pairs("--parameter", texts).items()}
+    parameters = {key: each[0] if len(each) == 1 else each for key, each in _pairs("--parameter", texts).items()}
     result: PlanOptions = {
         "environments": options.environment,
+        "parameter_files": options.parameter_file,
         "parameters": parameters,
         "default_flavor": options.default_flavor,
         "template_dir": options.template_dir,

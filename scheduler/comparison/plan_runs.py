@@ -65,7 +65,7 @@ class PlanRun(_Decided):
 
     def packed(self) -> "PlanRun | None":
         """A template may name any file of this machine, and its parameters may be passwords."""
-        if self.options.get("environments") or self.options.get("parameters"):
+        if any(map(self.options.get, ("environments", "parameters", "parameter_files"))):
             return None
         with self.file.here() as path:
             return replace(self, file=self.file.packed()) if "requests" in open_plan(path).top_keys() else None

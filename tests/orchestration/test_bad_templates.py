@@ -169,11 +169,12 @@ def test_hardware_that_a_tosca_node_asks_for_is_not_passed_over(write, twin):
         twin({}).place(write("service.json", json.dumps(content)), default_flavor="s")
 
 
-def test_a_parameter_file_is_blamed_for_its_own_slips(hot, write):
+def test_a_parameter_file_is_blamed_for_its_own_slips(hot, write, dryfit):
     path, values = hot(parameters="size: {type: number}", outputs="o: {value: {get_param: size}}"), "values.yaml"
     assert plan(path, parameter_files=[write(values, "size: '2'")]).outputs == {"o": 2}
     with pytest.raises(BadInput, match=r"values\.yaml:1: sise: .*did you mean 'size'"):
         plan(path, parameter_files=[write(values, "sise: 2")])
+    assert f"{values}:1" in dryfit("plan", path, "--parameter-file", write(values, "sise: 2")).err
 
 
 SCALARS = st.sampled_from(
