@@ -81,7 +81,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, path: Path) -> BadInput:
     cause, mark = ", ".join(filter(None, [error.context, error.problem])), error.problem_mark
     if not mark:
         return BadInput(cause, str(path))
-    nearby = "\n".join(text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
+    *before, line = text.split("\n", mark.line + 1)[: mark.line + 1]
+    nearby = next(filter(str.strip, reversed(before)), "") + "\n" + line
     slips = [slip for pattern, slip in _SLIPS.items() if re.search(pattern, nearby)]
     return BadInput("; ".join([cause, *slips[:1]]), f"{path}:{mark.line + 1}:{mark.column + 1}")
 

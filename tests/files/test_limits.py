@@ -138,3 +138,8 @@ def test_no_error_quotes_a_secret(dryfit, write, etc, caplog, name):
         result = dryfit(*arguments)
         assert result.status == 2 or "--config-file" in arguments
         assert "hunter22" not in result.out + result.err + caplog.text
+
+
+def test_a_no_break_space_is_named_across_empty_lines(write):
+    with pytest.raises(BadInput, match="no-break space"):
+        Twin(write("c.yaml", "hosts:\u00a0[]\n\nflavors: []"))
