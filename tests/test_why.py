@@ -278,3 +278,10 @@ def test_a_hidden_parameter_is_not_spelt_out(dryfit, etc, write):
     result = dryfit("why", write("t.yaml", template), "--cloud", etc / "cloud.yaml", "-f", "json")
     assert result.json()["host"]
     assert "az2" not in result.out
+
+
+def test_the_nearest_miss_is_a_host_that_could_take_it_later(twin):
+    pinned = {"vcpus": 0, "numa_nodes": [{"memory_mb": 8192, "dedicated_cpus": cpus} for cpus in ("0-2", "3-5")]}
+    flavor = {"vcpus": 2, "extra_specs": {"hw:cpu_policy": "dedicated"}}
+    cloud = twin({}, pinned, flavor=flavor, conf="[filter_scheduler]\nenabled_filters = NUMATopologyFilter")
+    assert "The nearest miss is h2" in cloud.why("s", count=3).verdict

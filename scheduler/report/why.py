@@ -26,7 +26,7 @@ def show_why(page: Page, answer: Explanation) -> None:
     if answer.asked:
         shown = {answer.about_host: answer.hosts[answer.about_host]} if answer.about_host else answer.hosts
         failing = {name: host for name, host in shown.items() if host.failed}
-        never = {name: host for name, host in failing.items() if any(check.permanent for check in host.failed)}
+        never = {name: host for name, host in failing.items() if host.is_ruled_out}
         limit = 1000 if answer.about_host else MAX_CHECKS // 2 if answer.host else MAX_CHECKS
         _section(page, "Can never fit here", never, limit)
         _section(

@@ -91,6 +91,22 @@ def test_losses_and_what_runs_out(twin):
     assert room.limited_by == {"DISK_GB": 2}
 
 
+@pytest.mark.parametrize("filters", ["", "ComputeCapabilitiesFilter"])
+def test_hosts_that_never_had_the_resource_do_not_say_what_runs_out(twin, filters):
+    specs = {"resources:VGPU": "1", "capabilities:num_instances": "<= 99"}
+    cloud = twin({}, {}, {"resources": {"VGPU": 50}}, flavor={"extra_specs": specs}, conf=f"{FILTERS}{filters}")
+    [room] = cloud.capacity().capacity
+    assert (room.fits, room.limited_by) == (10, {"DISK_GB": 1})
+    assert room.method == ("simulation" if filters else "closed form")
+
+
+def test_numa_runs_out_on_the_one_pinned_host(etc):
+    twin = Twin(etc / "special-cloud.yaml", etc / "special.conf")
+    [room] = twin.capacity("gpu.pinned").capacity
+    assert (room.fits, room.limited_by) == (1, {"NUMATopologyFilter": 1})
+    assert twin.capacity(aggregate="gpu").notes == ["Hosts outside aggregate gpu count as disabled."]
+
+
 def test_limited_to_an_aggregate_and_grouped_by_project(twin):
     own = {"name": "own", "hosts": ["h1"], "metadata": {"filter_tenant_id": "blue"}}
     servers = [{"name": name, "host": "h2", "flavor": "s", "project": name} for name in ("blue", "red")]

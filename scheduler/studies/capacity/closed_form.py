@@ -9,7 +9,7 @@ from scheduler.engine.pipeline import Pipeline
 from scheduler.engine.placement import ResultLimit
 from scheduler.engine.plugins import Plugins
 from scheduler.errors import CannotTell, Refusal
-from scheduler.studies.capacity.results import Filling
+from scheduler.studies.capacity.results import Filling, telling
 
 CUT = "max_placement_results"
 
@@ -46,7 +46,8 @@ def in_closed_form(pipeline: Pipeline, plugins: Plugins) -> Filling | None:
         counts[unreached], causes[unreached] = 0, len(bounds)
     servers = np.zeros(len(pool.cloud.hosts), np.int64)
     servers[pool.indices] = counts
-    stopped = zip([*bounds, CUT], np.bincount(causes[allowed]).tolist(), strict=False)
+    counted = telling(allowed, counts > 0) | (causes == len(bounds))
+    stopped = zip([*bounds, CUT], np.bincount(causes[counted]).tolist(), strict=False)
     return Filling(int(servers.sum()), servers, {cause: hosts for cause, hosts in stopped if hosts})
 
 

@@ -23,7 +23,7 @@ from scheduler.model.hardware.state import Hardware
 from scheduler.model.host import HostState
 from scheduler.plugin import HostFilter
 from scheduler.studies.capacity.closed_form import CUT, a_weigher_may_crash
-from scheduler.studies.capacity.results import Filling
+from scheduler.studies.capacity.results import Filling, telling
 
 READ_ONLY_HARDWARE = ("filters.numa_topology_filter", "filters.pci_passthrough_filter")
 
@@ -105,7 +105,7 @@ class _Filler:
         pool = self._pipeline.pool
         servers, stops = np.zeros(len(pool.cloud.hosts), np.int64), []
         staying = [0] * len(self._pipeline.searches)  # a full host on Placement's list keeps a later one off it
-        for host, headrooms, is_allowed in zip(pool.hosts, self._headrooms, self._allowed, strict=True):
+        for host, headrooms in zip(pool.hosts, self._headrooms, strict=True):
             full = self._fill(host, headrooms)
             if full.servers and staying[0] >= self._cut:
                 if staying[-1] < self._cut:
@@ -113,8 +113,10 @@ class _Filler:
                 full = _Full(0, CUT, len(self._order), full.listed)
             servers[host.index] = full.servers
             staying = [count + is_listed for count, is_listed in zip(staying, full.listed, strict=True)]
-            stops += [full] * int(is_allowed)
-        causes = Counter(full.cause for full in sorted(stops, key=lambda full: full.rank))
+            stops.append(full)
+        is_telling = telling(self._allowed, servers[pool.indices] > 0)
+        counted = (full for full, tells in zip(stops, is_telling, strict=True) if tells or full.cause == CUT)
+        causes = Counter(full.cause for full in sorted(counted, key=lambda full: full.rank))
         return Filling(int(servers.sum()), servers, dict(causes))
 
     def _fill(self, real: HostState, headrooms: list[float]) -> _Full:

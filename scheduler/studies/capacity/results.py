@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from scheduler.model.candidates import Mask
+
 Counts = NDArray[np.int64]  # one for each host of the cloud
 
 
@@ -18,6 +20,12 @@ class Filling(NamedTuple):
     reason: str | None = None
 
 
+def telling(allowed: Mask, has_room: Mask) -> Mask:
+    """The hosts that say what runs out: those with room, since the others may never have had what the flavor needs."""
+    with_room = allowed & has_room
+    return with_room if with_room.any() else allowed
+
+
 class Room(Struct):
     """For one flavor, or for the copies of a mix or a plan."""
 
@@ -28,7 +36,7 @@ class Room(Struct):
     hosts_with_room: int = 0
     where: dict[str, int] = {}
     runs_out: str | None = None  # what stops the most hosts
-    limited_by: dict[str, int] = {}  # how many hosts each resource class or filter stops
+    limited_by: dict[str, int] = {}  # how many of the hosts with room each resource class or filter stops
     if_pooled: int | None = None  # `fits` and the three losses together
     lost_to_isolation: int | None = None
     lost_to_fragmentation: int | None = None

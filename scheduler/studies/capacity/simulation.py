@@ -16,7 +16,7 @@ from scheduler.model.decision import Decision
 from scheduler.model.request import Request
 from scheduler.studies.capacity.closed_form import CUT
 from scheduler.studies.capacity.host_by_host import host_by_host
-from scheduler.studies.capacity.results import Filling
+from scheduler.studies.capacity.results import Counts, Filling, telling
 from scheduler.studies.reach import Reach
 from scheduler.studies.trial import Workload, trial_of
 
@@ -62,7 +62,7 @@ class Simulation:
             running, decisions = len(cloud.servers), workload(self._trial)
             if refused := next((decision for decision in decisions if not decision.host), None):
                 servers = np.array([landed[host.name] for host in cloud.hosts], np.int64)
-                return Filling(copies, servers, self._limits(workload, refused), refused.reason)
+                return Filling(copies, servers, self._limits(workload, refused, servers), refused.reason)
             if copies and len(cloud.servers) <= running:
                 raise BadInput("it leaves no more servers running than before, so there is no end to its copies")
             copies += 1
@@ -75,20 +75,21 @@ class Simulation:
             raise PastLimit(self._limit)
         self._on_work()
 
-    def _limits(self, workload: Workload, refused: Decision) -> dict[str, int]:
+    def _limits(self, workload: Workload, refused: Decision, servers: Counts) -> dict[str, int]:
         if isinstance(workload, Boots):
             with suppress(Refusal, CannotTell):
-                return dict(Counter(self._stops(workload.request_of(refused))))
+                return dict(Counter(self._stops(workload.request_of(refused), servers)))
         return {}
 
-    def _stops(self, request: Request) -> Iterator[str]:
-        """A cause for each host that the request is allowed on."""
+    def _stops(self, request: Request, servers: Counts) -> Iterator[str]:
+        """A cause for each host that had room and that the request is allowed on."""
         cloud = self._trial.cloud
         left, removals = Reach(cloud, self._trial.config, self._trial.plugins).sift(request)
         allowed = np.logical_and.reduce([stage.fixed for stage, _ in removals if stage.fixed is not None])
+        counted = telling(allowed, servers > 0)
         demand = request.needs.queries[0].demand
         for stage, removed in removals:
-            for host in (cloud.hosts[index] for index in (removed & allowed).nonzero()[0]):
+            for host in (cloud.hosts[index] for index in (removed & counted).nonzero()[0]):
                 providers = [host, *host.children, *host.profile.shared]
                 short = (name for name, amount in demand if all(p.free.get(name, 0) < amount for p in providers))
                 yield next(short, stage.name) if isinstance(stage, Room) else stage.name

@@ -32,6 +32,7 @@ class Survey:
         limit: int = MAX_SIMULATED,
         progress: Progress | None = None,
     ) -> None:
+        self._notes = [] if aggregate is None else [f"Hosts outside aggregate {aggregate} count as disabled."]
         if aggregate is not None:
             cloud = scheduler.cloud
             others = {host.name for host in set(cloud.hosts).difference(hosts_in(cloud, "aggregate", aggregate))}
@@ -47,7 +48,9 @@ class Survey:
 
     def flavors(self, requests: Collection[Request]) -> Capacity:
         """Each as if nothing else were booted."""
-        return Capacity(list(map(self.room, self.in_turn(requests))), self._by, notes=self._scheduler.notes())
+        return Capacity(
+            list(map(self.room, self.in_turn(requests))), self._by, notes=self._notes + self._scheduler.notes()
+        )
 
     def in_turn(self, requests: Collection[Request]) -> Iterator[Request]:
         for done, request in enumerate(requests):
@@ -71,7 +74,7 @@ class Survey:
         self._step = 0, 1, f"counting copies of {label}"
         room = self._described(label, self._simulation.fill(workload))
         room.method = "simulation"
-        return Capacity([room], self._by, "plan", self._scheduler.notes())
+        return Capacity([room], self._by, "plan", self._notes + self._scheduler.notes())
 
     def room(self, request: Request) -> Room:
         room = self._room(request)

@@ -50,7 +50,8 @@ def explain(scheduler: Scheduler, request: Request, names: Sequence[str], member
         answer.ranking = rank(moment, cloud.hosts, subset_size, [cloud.host(decision.host), *asked_about])
         answer.verdict = verdict.when_placed(answer, decision)
     else:
-        nearest = next((next(iter(kind)).name for kind in nearest_misses(moment, cloud.hosts)), None)
+        misses = [host.name for kind in nearest_misses(moment, cloud.hosts) for host in kind]
+        nearest = min(misses, key=lambda name: answer.hosts[name].is_ruled_out, default=None)
         answer.verdict = verdict.when_refused(answer, moment, len(names), nearest)
         answer.fixes = find_fixes(world, moment, decision, member)
     if host:

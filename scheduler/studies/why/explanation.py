@@ -19,6 +19,11 @@ class HostVerdict(Struct, gc=False):
     failed: list[FailedCheck]
     weight: float | None  # None if Nova did not weigh the host
 
+    @property
+    def is_ruled_out(self) -> bool:
+        """It would fail even if it were empty."""
+        return any(check.permanent for check in self.failed)
+
 
 class Step(Struct):
     stage: str

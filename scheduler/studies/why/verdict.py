@@ -45,7 +45,7 @@ def when_refused(answer: Explanation, moment: Moment, count: int, nearest: str |
     if not (moment.refusal and moment.refusal.code == NO_VALID_HOST and nearest):
         return f"{answer.server} is not placed. {answer.reason}"
     total = len(answer.hosts)
-    never = sum(any(check.permanent for check in host.failed) for host in answer.hosts.values())
+    never = sum(host.is_ruled_out for host in answer.hosts.values())
     if never == total:
         cause = f"no host can ever take this request for flavor {answer.flavor}"
     elif never:
@@ -64,7 +64,7 @@ def when_refused(answer: Explanation, moment: Moment, count: int, nearest: str |
 def about_host(answer: Explanation, name: str) -> str:
     host = answer.hosts[name]
     if host.failed:
-        when = "can never" if any(check.permanent for check in host.failed) else "cannot now"
+        when = "can never" if host.is_ruled_out else "cannot now"
         return f"{name} {when} take {answer.server}: {_list(host.failed)}."
     if name == answer.host:
         return answer.verdict
@@ -81,5 +81,5 @@ def about_host(answer: Explanation, name: str) -> str:
 
 
 def _list(failed: list[FailedCheck]) -> str:
-    messages = list(dict.fromkeys(check.message for check in failed))
+    messages = list(dict.fromkeys(check.message for check in sorted(failed, key=lambda check: not check.permanent)))
     return "; ".join(messages[:2]) + (f"; and {len(messages) - 2} more" if messages[2:] else "")
