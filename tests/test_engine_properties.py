@@ -81,20 +81,22 @@ def test_a_flavor_left_unused_for_a_long_run_still_sees_every_change(twin):
     assert cloud.boot("rare")[0].host == "h3"
 
 
+@pytest.mark.parametrize("limit", [6000, 30])
 @pytest.mark.parametrize("multiplier", [1, -1])
-def test_weights_that_a_large_cloud_keeps_between_decisions_stay_exact(multiplier):
-    """Against Nova's sum, worked out anew each time. One flavor has a pool of its own."""
+def test_the_shortcuts_of_a_large_cloud_change_no_decision(multiplier, limit):
+    """Against Nova's sum, worked out anew each time. The zone has a pool of its own."""
     hosts = [{"name": "h[0000-5999]", "vcpus": 8, "memory_mb": 16896, "disk_gb": 100, "cpu_allocation_ratio": 1}]
     zone = {"name": "late", "hosts": ["h[0010-5999]"], "metadata": {"availability_zone": "late"}}
     flavors = [{"name": f"f{n}", "vcpus": n, "ram": 1024 * (8 - n)} for n in (1, 2, 5)]
     weights = "".join(f"{kind}_weight_multiplier = {multiplier}\n" for kind in ("ram", "cpu"))
-    conf = f"[scheduler]\nmax_placement_results = 6000\n[filter_scheduler]\n{weights}"
+    conf = f"[scheduler]\nmax_placement_results = {limit}\n[filter_scheduler]\n{weights}"
     twin = twin_of({"hosts": hosts, "aggregates": [zone], "flavors": flavors}, conf)
     free, running, random = np.tile([8.0, 16384.0], (6000, 1)), [], Random(0)
     for number in range(400):
         flavor, first = random.choice(flavors), random.choice([0, 10])
         size = flavor["vcpus"], flavor["ram"]
         fits = (free >= size).all(1) & (np.arange(6000) >= first)
+        fits &= fits.cumsum() <= limit
         weight = np.where(fits, multiplier * (free / free[fits].max(0)).sum(1), -np.inf)
         best = np.flatnonzero(weight >= weight.max() - 1e-9)
         [decision] = twin.boot(flavor["name"], name=f"s{number}", availability_zone="late" if first else None)

@@ -30,7 +30,7 @@ class _FixedStage(ArrayStage):
     fixed: Mask
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
-        return self.fixed.take(pool.indices)
+        return pool.part_of(self.fixed)
 
 
 class Destination(_FixedStage):
@@ -128,9 +128,13 @@ class HostRoom(Room, ArrayStage):
         return pool.everyone if fits is None else fits
 
     def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
-        slots, kept = alive.nonzero()[0], pool.everyone.copy()
-        if len(slots) > limit:
-            kept[slots.item(limit) :] = False
+        reach = 2 * limit  # the cut is usually near the start, and the pool may be a hundred times as long
+        while len(slots := alive[:reach].nonzero()[0]) <= limit:
+            if reach >= len(alive):
+                return pool.everyone
+            reach *= 4
+        kept = np.zeros(len(alive), bool)
+        kept[: slots.item(limit)] = True
         return kept
 
     def checks(self, hosts: Candidates) -> Checks:

@@ -26,6 +26,7 @@ class Pool:
         self._journal = cloud.journal
         self._layout: Layout | None = None
         self._cursor = 0
+        self._parts: dict[int, tuple[Mask, Mask]] = {}  # each keeps its whole alive, so that the id stays its own
         self._is_whole_cloud = len(self.indices) == len(members)  # then it reads the table itself
         self._most_patched = len(self.indices) // 3  # past this many changes, a fresh copy is quicker
         # Changes to other hosts go to one spare column, which is quicker than sorting them out.
@@ -34,6 +35,13 @@ class Pool:
 
     def candidates(self, alive: Mask) -> Candidates:
         return Candidates(self.cloud, self.indices[alive], self.turn)
+
+    def part_of(self, fixed: Mask) -> Mask:
+        """Its entries of a mask over the whole cloud that never changes."""
+        if id(fixed) not in self._parts:
+            part = fixed.take(self.indices)
+            self._parts[id(fixed)] = self.everyone if part.all() else part, fixed
+        return self._parts[id(fixed)][0]
 
     def sync(self) -> None:
         """Copy in what has changed since the pool was last used."""

@@ -67,8 +67,8 @@ class Selector:
                 alive = passes if alive is everyone else alive & passes
         if not _any(alive):
             raise Refusal(_reason(pipeline, passed) if self.explains else "", NO_VALID_HOST)
-        weights = weighing.weigh(pool, alive, pipeline.weighers)
-        return self._pick(weights, alive, alive, alive is everyone), weights, passed, alive
+        pick, weights = self._choose(pipeline, alive, alive)
+        return pick, weights, passed, alive
 
     def _select_more(
         self, compiler: Compiler, holds: Holds, pick: Pick, passed: dict[Stage, Mask], alive: Mask
@@ -95,7 +95,7 @@ class Selector:
             passed[holds] = holds.passes(pool, alive)
             if not _any(usable := alive & has_room & passed[holds]):
                 raise Refusal(_reason(pipeline, passed, fitted=(len(selections), count)), NO_VALID_HOST)
-            pick = self._pick(weighing.weigh(pool, alive, pipeline.weighers), alive, usable)
+            pick, _ = self._choose(pipeline, alive, usable)
         if not _any(alive):
             return selections, []
         chosen = {selection.host for selection in selections}
@@ -103,11 +103,18 @@ class Selector:
         others = (pool.hosts[slot] for slot in order if pool.hosts[slot] not in chosen)
         return selections, [] if pipeline.is_plain else list(islice(others, self._alternates))
 
-    def _pick(self, weights: Floats, alive: Mask, usable: Mask, is_everyone: bool = False) -> Pick:
-        if self._takes_the_best:
-            return weighing.winner(weights, usable, is_everyone)
-        slot = next(slot for slot in self._order(weights, alive) if usable[slot])
-        return slot, int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE))) - 1
+    def _choose(self, pipeline: Pipeline, alive: Mask, usable: Mask) -> tuple[Pick, Floats]:
+        """Weigh the hosts that are alive, and pick one of those that are usable."""
+        is_everyone = usable is pipeline.pool.everyone
+        span = None if is_everyone else weighing.narrow_span(alive)
+        weights = weighing.weigh(pipeline.pool, alive, pipeline.weighers, span)
+        if not self._takes_the_best:
+            slot = next(slot for slot in self._order(weights, alive) if usable[slot])
+            return (slot, int(np.count_nonzero(usable & (abs(weights - weights[slot]) <= weighing.TIE))) - 1), weights
+        if not span:
+            return weighing.winner(weights, usable, is_everyone), weights
+        slot, tied = weighing.winner(weights[span], usable[span], False)
+        return (span.start + slot, tied), weights
 
     def _order(self, weights: Floats, alive: Mask) -> Iterator[int]:
         """One of the best at random, then the rest from the best down."""

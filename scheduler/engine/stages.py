@@ -137,7 +137,7 @@ class StaticStage(_VerdictStage):
             self.fixed, self.is_barrier = self._verdicts == PASSES, False
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
-        return super().passes(pool, alive) if self.fixed is None else self.fixed.take(pool.indices)
+        return super().passes(pool, alive) if self.fixed is None else pool.part_of(self.fixed)
 
     def causes(self, hosts: Candidates) -> list[Cause]:
         return [Cause(count, failure.code, _message(failure)) for count, _, failure in self._tally(hosts)]

@@ -33,3 +33,9 @@ class Sums:
                 return self._own
         self._scales.dot(self._rows, self._all)
         return self._own
+
+    def total_within(self, span: slice) -> Floats:
+        """As `total`, but entries outside the span mean nothing."""
+        self._last = 0, None
+        np.matmul(self._scales, self._rows[:, span], self._all[span])
+        return self._own

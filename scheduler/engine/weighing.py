@@ -15,6 +15,7 @@ from scheduler.model.journal import Indices
 from scheduler.plugin import ColumnWeigher, HostWeigher
 
 TIE = 1e-9
+WORTH_NARROWING = 4000  # hosts
 _LOWEST = np.array(-np.inf)
 
 
@@ -27,13 +28,22 @@ def highest(values: Floats, alive: Mask) -> float:
     return top
 
 
-def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]]) -> Floats:
+def narrow_span(alive: Mask) -> slice | None:
+    """The part of a large pool that holds every host alive, if it is small, as where Placement cuts its list."""
+    if len(alive) < WORTH_NARROWING:
+        return None
+    cells = alive.tobytes()
+    start, stop = cells.find(1), cells.rfind(1) + 1
+    return slice(start, stop) if 2 * (stop - start) < len(alive) else None
+
+
+def weigh(pool: Pool, alive: Mask, for_request: Sequence[tuple[Term, Hashable]], span: slice | None = None) -> Floats:
     """Weights of the pool's hosts, less a constant. Scales are set by the `alive` ones; the others mean nothing."""
     scales = pool.sums.scales
     for row, multiplier, raw in pool.fused_rows:
-        top = highest(raw, alive)
+        top = highest(raw[span], alive[span]) if span else highest(raw, alive)
         scales[row] = multiplier / top if top else 0.0
-    weights = pool.sums.total()
+    weights = pool.sums.total_within(span) if span else pool.sums.total()
     if (pool.separate_rows or for_request) and np.count_nonzero(alive) > 1:  # Nova does not weigh a lone host
         for term, raw in pool.separate_rows:
             weights = weights + normalised(term, raw, pool, alive) * multiplier_of(term, pool)
