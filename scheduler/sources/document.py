@@ -144,13 +144,15 @@ class Document:
         cause, _, location = str(error).partition(" - at `")
         path: list[str | int] = [key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", location)]
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-            hint = did_you_mean(unknown[1], _keys_at(schema, path))
+            keys = _keys_at(schema, path)
+            hint = did_you_mean(unknown[1], keys) or f"; expected {', '.join(keys[:5])}{', ...' * (len(keys) > 5)}"
             key, place = quotable_key(unknown[1]), [*path, unknown[1]]
             line = self._lines([place], MAX_NUMBERED_JSON_ON_ERROR)[0]
             return BadInput(f"unknown key {key!r}{hint}", self._place([*path, key], line))
         if missing := re.fullmatch(r"Object missing required field `(.*)`", cause):
             return BadInput(f"the key {missing[1]!r} is missing", self.where(*path))
         cause = re.sub(r"`([\w |]+)`", lambda types: _in_words(types[1]), cause.replace("enum value", "choice"))
+        cause += "; write it without a unit" * cause.endswith("number, got text")
         return BadInput(cause[0].lower() + cause[1:], self.where(*path))
 
 

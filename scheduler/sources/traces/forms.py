@@ -75,7 +75,7 @@ def _whole(cells: Cells, key: str, least: int, factor: int = 1) -> int | None:
 OWN = Form(
     "dryfit",
     {
-        "time": "time timestamp created_at",
+        "time": "time timestamp created_at created",
         "server": "server name server_name instance vm",
         "uuid": "uuid server_id instance_id instance_uuid vm_id vmid",
         "id": "id",
