@@ -1,8 +1,10 @@
 """The twin: placing, explaining and saving."""
 
+import gc
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -37,7 +39,8 @@ class Twin(Tuning):
     ) -> None:
         """`config` is nova.conf files and directories of them, later ones winning."""
         self._seen = Versions()
-        self.cloud, self.config = open_cloud(Path(cloud), read_config(config, release), self._seen)
+        with _without_collection():
+            self.cloud, self.config = open_cloud(Path(cloud), read_config(config, release), self._seen)
         self.scheduler = Scheduler(self.cloud, self.config, seed)
         self._seed = seed
         self.config.warn_of_unknown_options()
@@ -140,3 +143,15 @@ class Twin(Tuning):
 
 def read_config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
     return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release, lenient)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Loading makes no garbage in cycles, and looking for some takes a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
