@@ -3,7 +3,6 @@
 import contextlib
 import json
 import threading
-import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -22,9 +21,9 @@ class StandIn(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, hosts, servers, page_size=1000, delay=0.0):
+    def __init__(self, hosts, servers, page_size=1000):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.page_size, self.delay, self.microversion = page_size, delay, "2.104"
+        self.page_size, self.microversion = page_size, "2.104"
         self.url, self.token, self.calls = f"http://127.0.0.1:{self.server_port}", 0, []
         self.fault, self.roles = lambda path: None, ["admin", "member", "reader"]
         self.hypervisors, self.services, self.providers, self.servers = [], [], {}, []
@@ -160,7 +159,6 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         cloud, url = self.server, urlsplit(self.path)
         cloud.calls.append(("GET", self.path))
-        time.sleep(cloud.delay)
         fault = cloud.fault(self.path)
         if self.headers.get("X-Auth-Token", str(cloud.token)) != str(cloud.token):
             fault = 401
