@@ -28,6 +28,10 @@ class DryfitError(Exception):
         self.where = self.where or where
         return self
 
+    def within(self, outer: str) -> None:
+        """Put a wider place before the one that is named already, if any."""
+        self.where = ": ".join(filter(None, [outer, self.where])) or None
+
 
 class BadInput(DryfitError):
     """A file, an option or an argument is wrong."""

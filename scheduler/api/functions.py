@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from scheduler.api.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
+from scheduler.api.plans import File, PlanFile, PlanOptions, is_plan_or_environment
 from scheduler.api.twin import Twin, read_config
 from scheduler.errors import BadInput
+from scheduler.model.progress import Progress
 from scheduler.model.results import Imported, Plan
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Running a plan, whether it is a template or a request list. Orchestration is imported only for a template."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -15,6 +15,7 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.progress import Progress
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Placed, Plan
 from scheduler.sources.document import Document
@@ -25,8 +26,11 @@ if TYPE_CHECKING:
     from scheduler.orchestration import StackOptions, StackResult
 
 File = str | PathLike[str]
-Progress = Callable[[int, int, str], None]
-"""Is told how many resources or requests are done, how many are known so far, and what is afoot."""
+
+
+def paths(files: File | Iterable[File]) -> list[Path]:
+    """Of one file or several."""
+    return list(map(Path, [files] if isinstance(files, str | PathLike) else files))
 
 
 class PlanOptions(TypedDict, total=False):

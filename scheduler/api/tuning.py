@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from scheduler.api.planning import Names, Planning, as_names
-from scheduler.api.plans import File, Progress
+from scheduler.api.plans import File, paths
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
+from scheduler.model.progress import Progress
 from scheduler.model.ratios import set_ram_ratio
 
 if TYPE_CHECKING:
@@ -144,7 +144,3 @@ def _closed_loop(trial: Scheduler, usage: Files, fixed_ratio: float | None, opti
     policy = Policy.of(rest)
     series = Series(files, trial.cloud, policy.max_age, stretch="max_age" not in rest)
     return Loop(trial, series, policy, rules, interval, controls).play
-
-
-def paths(files: Files) -> list[Path]:
-    return list(map(Path, files)) if isinstance(files, Iterable) and not isinstance(files, str) else [Path(files)]

@@ -5,18 +5,18 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 
-from scheduler.api.plans import File, PlanFile, PlanOptions, Progress, is_plan_or_environment
+from scheduler.api.plans import File, PlanFile, PlanOptions, is_plan_or_environment, paths
 from scheduler.api.tuning import Tuning
 from scheduler.conf.config import Config
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.decision import Decision
+from scheduler.model.progress import Progress
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.results import Deleted, HostLoad, Placed, Plan, StackDetail, StackList
 from scheduler.sources.atomic import Versions
@@ -142,7 +142,7 @@ class Twin(Tuning):
 
 
 def read_config(config: File | Iterable[File], release: str | int | None, lenient: bool = False) -> Config:
-    return Config(map(Path, [config] if isinstance(config, str | PathLike) else config), release, lenient)
+    return Config(paths(config), release, lenient)
 
 
 @contextmanager

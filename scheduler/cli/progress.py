@@ -12,7 +12,7 @@ from scheduler.errors import printable
 if TYPE_CHECKING:
     import rich.progress
 
-    from scheduler.api.plans import Progress
+    from scheduler.model.progress import Progress
 
 QUIET_SECONDS = 0.5
 REDRAW_SECONDS = 0.1

@@ -7,11 +7,11 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from scheduler.api.plans import Progress
 from scheduler.comparison.processes import Processes, cores
 from scheduler.comparison.runs import Job, Outcome, Workload
 from scheduler.comparison.variants import naming
 from scheduler.errors import BadInput, CannotTell
+from scheduler.model.progress import Progress
 
 LOG = logging.getLogger(__name__)
 Answer = tuple[Outcome, list[str]]  # and the warnings of the run

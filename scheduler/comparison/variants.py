@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 from oslo_config import cfg
 
-from scheduler.api.plans import File
+from scheduler.api.plans import File, paths
 from scheduler.conf.config import Config, Option, Values
 from scheduler.conf.faults import Fault
 from scheduler.conf.options import OPTIONS
@@ -97,7 +96,7 @@ class Base:
         seed: int,
         for_elsewhere: bool,
     ) -> None:
-        self._cloud, self._paths, self._release, self._seed = cloud, _paths(config), release, seed
+        self._cloud, self._paths, self._release, self._seed = cloud, paths(config), release, seed
         self._for_elsewhere = for_elsewhere
         self._clouds: dict[Path, tuple[CloudFile, Document]] = {}
         self._built: list[tuple[CloudFile, Cloud]] = []
@@ -110,7 +109,7 @@ class Base:
             values = {find_option(name): value for name, value in variant.options.items()}
             if ("dryfit", "release") in values:
                 raise BadInput("give the release as release=R")
-            config = Config(self._paths + _paths(variant.config), variant.release or self._release, values=values)
+            config = Config(self._paths + paths(variant.config), variant.release or self._release, values=values)
             config = under_release_of(file, config)
             scheduler = Scheduler(self._build(file, config.settings(), document), config, self._seed)
             config.warn_of_unknown_options(besides=self._warned)
@@ -162,7 +161,7 @@ def naming(variant: str) -> Iterator[None]:
     try:
         yield
     except DryfitError as error:
-        error.where = ": ".join(filter(None, [f"variant {variant!r}" * (variant != BASE), error.where])) or None
+        error.within(f"variant {variant!r}" * (variant != BASE))
         raise
 
 
@@ -212,7 +211,3 @@ def _escaped(value: Any) -> object:
     if isinstance(value, list):
         return list(map(_escaped, value))
     return value.replace("$", "$$") if isinstance(value, str) else value
-
-
-def _paths(config: File | Iterable[File]) -> list[Path]:
-    return list(map(Path, [config] if isinstance(config, str | PathLike) else config))

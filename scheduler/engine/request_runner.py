@@ -7,6 +7,7 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, DryfitError, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.decision import Decision
+from scheduler.model.progress import Progress
 from scheduler.model.request import Request
 from scheduler.sources.request_list import Entry
 
@@ -20,7 +21,7 @@ def run_requests(
     where: Callable[[int], str],
     project: str,
     default_flavor: str | None,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[Decision]:
     """A decision for every server requested. `where` names the place of an entry, given its position."""
     cloud = scheduler.cloud
@@ -42,7 +43,7 @@ def run_requests(
             elif entry.delete not in latest:
                 strangers.append(position)
     except DryfitError as error:
-        error.where = ": ".join(filter(None, [where(position), error.where]))
+        error.within(where(position))
         raise
     if strangers:
         name = entries[strangers[0]].delete or ""
@@ -51,7 +52,7 @@ def run_requests(
     return decisions
 
 
-def _counted(entries: Sequence[Entry], progress: Callable[[int, int, str], None]) -> Iterator[Entry]:
+def _counted(entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:
     for done in range(0, len(entries), ENTRIES_A_REPORT):
         progress(done, len(entries), "requests")
         yield from entries[done : done + ENTRIES_A_REPORT]

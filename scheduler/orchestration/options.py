@@ -1,10 +1,11 @@
 """What a user says about a stack, besides its template."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from scheduler.conf.config import Config
+from scheduler.model.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,6 @@ class StackOptions:
     rolls_back: bool = True
     durations: Mapping[str, float | str] = field(default_factory=dict)  # seconds, by a pattern of types
     logs_events: bool = False
-    progress: Callable[[int, int, str], None] | None = None  # resources done, those known so far, and what is afoot
+    progress: Progress | None = None
     seed: int = 0  # for resource plugins that choose at random
     config: Config = field(default_factory=Config, repr=False)  # holds the limits of each dialect

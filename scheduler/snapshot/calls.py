@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from scheduler.errors import BadInput
+from scheduler.model.progress import Progress
 from scheduler.model.providers import SHARING_TRAIT
 from scheduler.model.releases import OLDEST
 from scheduler.snapshot import answers
@@ -13,7 +14,6 @@ from scheduler.snapshot.client import Service, connect, require_admin
 
 T = TypeVar("T")
 Result = TypeVar("Result")
-Progress = Callable[[int, int, str], None]
 
 CALLS_AT_ONCE = 10  # as many connections as the SDK keeps open
 WITH_COUNTERS = "2.87"  # the last that shows a hypervisor's counters

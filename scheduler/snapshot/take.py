@@ -14,12 +14,13 @@ from scheduler.model.drift import Counters, Drift
 from scheduler.model.hardware.records import Claim
 from scheduler.model.host import Host
 from scheduler.model.host_ranges import listed
+from scheduler.model.progress import Progress
 from scheduler.model.releases import NEWEST, OLDEST, find_release
 from scheduler.model.results import Imported
 from scheduler.snapshot import catalog
 from scheduler.snapshot.anonymise import Anonymiser
 from scheduler.snapshot.answers import Answers
-from scheduler.snapshot.calls import HYPERVISORS_CALL, Progress, gather
+from scheduler.snapshot.calls import HYPERVISORS_CALL, gather
 from scheduler.snapshot.export import Row, read_export
 from scheduler.snapshot.hardware import fill_in
 from scheduler.snapshot.hosts import Layout, Rename, host_record

@@ -14,7 +14,6 @@ from scheduler.model.host import HostState
 from scheduler.model.host_ranges import expand
 
 Workload = Callable[[Scheduler], list[Decision]]  # boots some servers, and undoes nothing
-Progress = Callable[[int, int, str], None]  # is given the steps done, the steps known, and what is being done
 HOST_GROUPINGS = ("host", "aggregate", "zone")
 
 

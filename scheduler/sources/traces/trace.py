@@ -1,19 +1,18 @@
 """A trace file."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
+from scheduler.model.progress import Progress
 from scheduler.sources.csv_table import Table, open_table
 from scheduler.sources.traces.events import Event, from_events, from_lifetimes
 from scheduler.sources.traces.rows import Row, RowReader, is_header
 
 BATCH = 512
 BOOTS_BETWEEN_REPORTS = 256
-
-Progress = Callable[[int, int, str], None]
 
 
 class Trace:

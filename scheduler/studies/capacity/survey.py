@@ -10,12 +10,13 @@ from scheduler.engine.pipeline import Compiler
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, CannotTell, Refusal
 from scheduler.model.catalog import key_of
+from scheduler.model.progress import Progress
 from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.studies.capacity.closed_form import in_closed_form
 from scheduler.studies.capacity.losses import Stock
 from scheduler.studies.capacity.results import Capacity, Filling, Room
 from scheduler.studies.capacity.simulation import Boots, PastLimit, Simulation
-from scheduler.studies.trial import Progress, Workload, host_groups, hosts_in, trial_of, with_disabled
+from scheduler.studies.trial import Workload, host_groups, hosts_in, trial_of, with_disabled
 
 MAX_SIMULATED = 250_000  # servers for one question
 MAX_SIMULATED_IN_PASSING = 25_000  # where capacity is only a part of the answer

@@ -9,10 +9,11 @@ from scheduler.engine.server_actions import swap
 from scheduler.errors import BadInput, CannotTell, Refusal, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
+from scheduler.model.progress import Progress
 from scheduler.model.request import Request
 from scheduler.model.server import Server
 from scheduler.studies.drain.results import Drain, Loss, Move
-from scheduler.studies.trial import Progress, host_groups, trial_of
+from scheduler.studies.trial import host_groups, trial_of
 
 MAX_ORDERS = 3
 Kind = tuple[Request, bool]  # servers of one kind get the same answer
@@ -92,7 +93,7 @@ class Emptier:
             refused[self._kind(server)] = str(refusal)
             return False
         except CannotTell as error:
-            error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
+            error.within(f"moving {server.name}")
             raise
         attempt.moved.append((server, swap(self._cloud, server, moved), tied))
         refused.clear()

@@ -117,5 +117,5 @@ def destination(mover: Mover, server: Server, explain: bool) -> tuple[Server, in
     try:
         return mover.destination(server, False, explain)
     except CannotTell as error:
-        error.where = ": ".join(filter(None, [f"moving {server.name}", error.where]))
+        error.within(f"moving {server.name}")
         raise

@@ -1,12 +1,11 @@
 """From a goal to its moves, with the cloud before and after."""
 
-from collections.abc import Callable
-
 from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, CannotTell
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.model.host_ranges import listed
+from scheduler.model.progress import Progress
 from scheduler.model.providers import SHARING_TRAIT
 from scheduler.model.request import DEFAULT_PROJECT, Request
 from scheduler.model.server import Server
@@ -32,7 +31,7 @@ def rebalance(
     project: str | None,
     cpu_threshold: float | None,
     memory_threshold: float | None,
-    progress: Callable[[int, int, str], None] | None,
+    progress: Progress | None,
 ) -> tuple[Rebalance, Cloud]:
     """The plan, and a fork in which it has been carried out."""
     if goal not in GOALS:

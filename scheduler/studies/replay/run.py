@@ -107,7 +107,7 @@ class Player:
                 else:
                     continue
             except DryfitError as error:
-                error.where = ": ".join(filter(None, [f"{self._trace.path}:{line}", error.where]))
+                error.within(f"{self._trace.path}:{line}")
                 raise
             self._deleted += 1
             if not servers_on[server.host]:

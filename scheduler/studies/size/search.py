@@ -12,10 +12,11 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput
 from scheduler.model.cloud import DISABLED_TRAIT, Cloud
 from scheduler.model.fork import fork
+from scheduler.model.progress import Progress
 from scheduler.studies.size.attempt import Outcome, Shortfall, boots_undone, try_workload
 from scheduler.studies.size.growth import NewServers, grown
 from scheduler.studies.size.results import Candidate, Share, Size
-from scheduler.studies.trial import Progress, Workload, trial_of
+from scheduler.studies.trial import Workload, trial_of
 
 MAX_ADDED = 16_384
 KEPT_TRIALS = 6

@@ -10,12 +10,13 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.errors import BadInput, did_you_mean
 from scheduler.model.cloud import Cloud
 from scheduler.model.names import is_standard_class
+from scheduler.model.progress import Progress
 from scheduler.model.request import DEFAULT_PROJECT
 from scheduler.model.server import Server
 from scheduler.sources.usage import read_usage
 from scheduler.sources.usage.samples import Samples
 from scheduler.studies.capacity import flavors_that_fit
-from scheduler.studies.trial import Progress, host_groups
+from scheduler.studies.trial import host_groups
 from scheduler.studies.utilisation.demand import Demand
 from scheduler.studies.utilisation.groups import Grouper
 from scheduler.studies.utilisation.ledger import Ledger, imbalance, share
