@@ -134,8 +134,10 @@ class Purity:
             self._name_reads_of(base)
 
     def _name_reads_of(self, value: object) -> None:
-        """Our own rules and helpers read what a host holds, though the plugin's code does not name it."""
+        """Our own rules and helpers read the request and what a host holds, though the plugin's code names neither."""
         native = getattr(value, "_native_class", object) if isinstance(value, type) else object
+        if native is not object:
+            self.names.add("_request")
         if value is instance_uuids_overlap or issubclass(native, HostFilter | HostWeigher):
             self.names.add("instances")
 

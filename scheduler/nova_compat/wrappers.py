@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from oslo_config import cfg
 
+from scheduler.model import likeness
 from scheduler.model.journal import Indices
 from scheduler.model.request_spec import Mask
 from scheduler.nova_compat.bases import BaseHostFilter, BaseHostWeigher, WeighedHost
@@ -31,6 +32,7 @@ from scheduler.plugin import Candidates, Checks, ColumnFilter, ColumnWeigher, Pl
 LOG = logging.getLogger(__name__)
 REJECTED = "rejected"
 KINDS_EXPLAINED = 5
+KEPT_EXAMPLES = 4096
 
 
 class _Wrapper(Plugin):
@@ -47,6 +49,7 @@ class _Wrapper(Plugin):
         with calling_plugin(self.mask):
             self._plugin = self.original()
         self.host_manager.plugins.append(self)
+        self._examples: dict[Hashable, Request] = {}
 
     @cached_property
     def purity(self) -> Purity:
@@ -93,7 +96,13 @@ class _Wrapper(Plugin):
         return True
 
     def wants(self, request: Request) -> Request:
-        return request
+        """A request stands for all of its kind where the plugin cannot tell them apart, so that they share the work."""
+        names = self.purity.names
+        if request.group or request.hints or not self._is_pure or "project_id" in names or "_request" in names:
+            return request
+        if len(self._examples) > KEPT_EXAMPLES:
+            self._examples.clear()
+        return self._examples.setdefault((likeness.kind_of(request), "image" in names and id(request.image)), request)
 
 
 class FilterWrapper(_Wrapper, ColumnFilter[Request]):

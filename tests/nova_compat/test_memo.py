@@ -16,12 +16,13 @@ from scheduler.engine import selection
 HEAD = """\
 import collections, functools, random, time
 from nova.scheduler import filters, weights
-from nova.scheduler.filters import num_instances_filter, utils
+from nova.scheduler.filters import isolated_hosts_filter, num_instances_filter, utils
 from nova.scheduler.weights import ram
 from oslo_log import log
 LOG = log.getLogger(__name__)
 SEEN, TICKS, TALLY = [], iter(range(10**9)), collections.defaultdict(int)
 LIMIT, RAM = num_instances_filter.NumInstancesFilter(), ram.RAMWeigher()
+ISOLATED = isolated_hosts_filter.IsolatedHostsFilter()
 def counted(calls=[]):
     calls.append(1)
     return len(calls)
@@ -48,6 +49,7 @@ NEVER_REMEMBERED = "import threading\n"
 AS_FILTER = "available_filters = nova.scheduler.filters.all_filters\navailable_filters = acme.Rule\n"
 AS_FILTER += "enabled_filters = ComputeFilter,Rule,ServerGroupAntiAffinityFilter\n"
 AS_WEIGHER = "weight_classes = nova.scheduler.weights.all_weighers,acme.Weigher\n"
+ISOLATING = "isolated_hosts = h1,h2\nisolated_images = bare\n"
 BESIDE_A_LAZY_FILTER = {
     "before": AS_FILTER.replace(",Rule,", ",Rule,NumInstancesFilter,"),
     "after": AS_FILTER.replace(",Rule,", ",NumInstancesFilter,Rule,"),
@@ -73,6 +75,7 @@ PURE = [
     "return len(host.instances) < 4",
     "return int(host.stats.get('num_proj_p', 0)) < 2 and host.num_instances < 5",
     "return LIMIT.host_passes(host, spec)",
+    "return ISOLATED.host_passes(host, spec)",
     "return RAM._weigh_object(host, spec) > 4096",
     "return not spec.instance_group or host.host not in spec.instance_group.hosts",
     "return (int(spec.instance_uuid[-1], 16) + int(spec.instance_uuid[15:18], 16) + host.num_instances) % 3",
@@ -113,7 +116,7 @@ def cloud(twin, write, tmp_path, monkeypatch):
         kinds = [{}, {}, {"vcpus": 2}, {"memory_mb": 8192}, {"disk_available_least": 60}, {"service": "shared"}]
         return twin(
             *rng.choices(kinds, k=hosts),
-            conf=f"[filter_scheduler]\nmax_instances_per_host = 4\n{role}",
+            conf=f"[filter_scheduler]\nmax_instances_per_host = 4\n{ISOLATING}{role}",
             flavors=[
                 {"name": "m", "vcpus": 2, "ram": 1024, "disk": 5, "extra_specs": {"a:rack": "r2"}},
                 {"name": "l", "vcpus": 1, "ram": 3072, "disk": 10, "swap": 1536},
