@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from scheduler.model.host_ranges import listed
+from scheduler.model.host_ranges import listed, some
 from scheduler.model.refusal import QUOTA_EXCEEDED
 from scheduler.report import data
 from scheduler.report.data import Gauge, Samples
@@ -134,9 +134,8 @@ def _places(room: FlavorCapacity) -> list[tuple[str, str | int]]:
 
 
 def _where(room: FlavorCapacity) -> str:
-    places = _places(room)
-    shown = [f"{name} {fits:,}" if isinstance(fits, int) else f"{name} {fits}" for name, fits in places[:MAX_PLACES]]
-    return ", ".join(shown + ["..."] * (len(places) > MAX_PLACES))
+    shown = (f"{name} {fits:,}" if isinstance(fits, int) else f"{name} {fits}" for name, fits in _places(room))
+    return some(shown, MAX_PLACES)
 
 
 def capacity_rows(result: Capacity, by: str | None) -> tuple[Iterable[object], list[str]]:
