@@ -1,5 +1,6 @@
 """Dated cloud files, cut down to what a history needs, and checked to be of one cloud."""
 
+import gc
 from collections.abc import Iterable, Sequence
 from datetime import UTC
 from functools import cache
@@ -58,6 +59,8 @@ def read_snapshots(given: Sequence[Path | Snapshot], config: Config, progress: P
     found = []
     for each in given:
         found.append(each if isinstance(each, Snapshot) else Snapshot.of(open_cloud(each, config)[0], each))
+        if found[-1] is not each:
+            gc.collect()  # a cloud has cycles, and is large
         if progress:
             progress(len(found), len(given), "snapshots")
     return _checked(found)
