@@ -14,8 +14,8 @@ from scheduler.model.request_spec import Mask
 from scheduler.model.settings import RATIOS, RESERVED
 from scheduler.studies.grouping import grouped
 from scheduler.studies.lint.findings import Diagnosis, Flaw, named
-from scheduler.studies.lint.survey import PLAIN, Survey
-from scheduler.studies.lint.tenancy import STRANGER, TENANT_FILTER, TENANT_OPTION
+from scheduler.studies.lint.survey import Survey
+from scheduler.studies.lint.tenancy import PLAIN, STRANGER, TENANT_FILTER, TENANT_OPTION
 
 IMAGE_FILTER, ISOLATION_OPTION = "AggregateImagePropertiesIsolation", "enable_isolated_aggregate_filtering"
 LIMITS = ("max_instances_per_host", "max_io_ops_per_host")

@@ -18,7 +18,8 @@ from scheduler.model.request import Request
 from scheduler.plugin import HostFilter
 from scheduler.studies.grouping import grouped
 from scheduler.studies.lint.findings import Flaw, named
-from scheduler.studies.lint.survey import PLAIN, Feasibility, Survey
+from scheduler.studies.lint.survey import Feasibility, Survey
+from scheduler.studies.lint.tenancy import PLAIN
 from scheduler.studies.match import LACKING_THE_KEY, Advice, advise
 
 AGGREGATE_FILTER, CAPABILITIES_FILTER = "AggregateInstanceExtraSpecsFilter", "ComputeCapabilitiesFilter"

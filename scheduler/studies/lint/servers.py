@@ -14,7 +14,8 @@ from scheduler.model.request import Request
 from scheduler.model.server import Server
 from scheduler.studies.grouping import grouped
 from scheduler.studies.lint.findings import Flaw, Path, named
-from scheduler.studies.lint.survey import PLAIN, Survey, depends_on_image
+from scheduler.studies.lint.survey import Survey, depends_on_image
+from scheduler.studies.lint.tenancy import PLAIN
 
 MAX_EXAMPLES = 2
 

@@ -29,10 +29,9 @@ from scheduler.plugin_loader import Plugins
 from scheduler.studies.grouping import grouped
 from scheduler.studies.host_groups import mask_of
 from scheduler.studies.lint.findings import Flaw, Path
-from scheduler.studies.lint.tenancy import TENANT_FILTER, TENANT_OPTION, Tenancy, owners
+from scheduler.studies.lint.tenancy import PLAIN, TENANT_FILTER, TENANT_OPTION, Tenancy, owners
 from scheduler.studies.readers import Readers
 
-PLAIN = Flavor("", 1, 1)  # asks for as little as a flavor can
 # Checks that the right image passes, or that compare with an image.
 IMAGE_CODES = ("isolated-aggregate", "isolated-host", "image-platform")
 # Specs that tell apart hosts which are otherwise alike.

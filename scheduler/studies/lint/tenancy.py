@@ -1,7 +1,7 @@
 """Which hosts the two rules for tenants leave to each project, as the scheduler answers on a few hosts."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from scheduler.studies.grouping import grouped
 TENANT_FILTER = "AggregateMultiTenancyIsolation"
 TENANT_OPTION = "limit_tenants_to_placement_aggregate"
 STRANGER = ", "  # a project that no aggregate names
+PLAIN = Flavor("", 1, 1)  # asks for as little as a flavor can
 BATCH = 32  # hosts; the scheduler runs each project of a batch past them all
 
 
@@ -59,6 +60,7 @@ class Tenancy:
         self.refused: set[str] = set()  # outright
         self._open: dict[str, Mask] = {}  # for each lot
         self._causes: dict[tuple[str, int], tuple[str, Cause] | None] = {}
+        self._exclusions = cache(lambda project: _feasible(self._on_every_lot, project).exclusions)
         for batch, own in self._batches([*projects, STRANGER]):
             self._ask_about(batch, own)
 
@@ -73,7 +75,7 @@ class Tenancy:
             return None
         if (project, lot) not in self._causes:
             only = np.arange(len(self._examples)) == lot
-            exclusions = _feasible(self._on_every_lot, project).exclusions
+            exclusions = self._exclusions(project)
             self._causes[project, lot] = next((e.stage, e.causes(only)[0]) for e in exclusions if e.hosts[lot])
         return self._causes[project, lot]
 
@@ -111,5 +113,5 @@ class Tenancy:
 
 
 def _feasible(scheduler: Scheduler, project: str) -> Feasible:
-    request = Request(scheduler.cloud.settings, Flavor("", 1, 1), project=project)
+    request = Request(scheduler.cloud.settings, PLAIN, project=project)
     return scheduler.feasible(RequestSpec(request, asks_placement=False))

@@ -64,6 +64,7 @@ class Kinds:
         # Even of a kind that costs nothing, fewer are better.
         self.prices = np.maximum(np.array(prices, float), max(prices) * 1e-6 or 1)
         self.fit, self._room = cache(self._fit), cache(self._room_of)
+        self._nowhere = np.zeros(len(names), np.int64)
 
     @cached_property
     def _sample(self) -> Conductor:
@@ -79,12 +80,14 @@ class Kinds:
         request = replace(request, hints={key: each for key, each in request.hints.items() if key not in SERVER_HINTS})
         try:
             spec = RequestSpec(admission.of_move(request)) if is_move else admission.of_boot(request)
+            if not (passing := scheduler.feasible(spec).hosts).any():
+                return self._nowhere
             if room := scheduler.headroom(spec):
                 return room.servers
             bounds = [self._room(limit) // amount for limit, amount in needs_of(request).items() if amount]
-            return np.where(scheduler.feasible(spec).hosts, np.min(bounds, axis=0).clip(1), 0)
+            return np.where(passing, np.min(bounds, axis=0).clip(1), 0)
         except Refused as refused:
-            return np.zeros(len(self.names), np.int64) if refused.refusal.phase == "api" else None
+            return self._nowhere if refused.refusal.phase == "api" else None
         except (CannotTell, Crash):
             return None
 

@@ -69,15 +69,16 @@ def report(conductor: Conductor, options: ReportOptions, progress: Progress | No
     host_uses = ledger.hosts(hosts, zone_of, {host.index: pool.name for pool in all_pools for host in pool.hosts})
     grouper = Grouper(supply.classes, demand, timelines(supply.classes, demand, samples, options), prices)
     everyone = grouper.group(servers)
+    servers_on: dict[int, list[int]] = {at: [] for at in hosts.tolist()}
+    servers_on |= grouped(zip(demand.host[servers].tolist(), servers.tolist(), strict=True))
 
     def of_hosts(sets: Mapping[str, list[int]]) -> dict[str, GroupUse]:
-        within = {name: np.array(members, np.intp)[np.isin(members, hosts)] for name, members in sets.items()}
-        host_of = demand.host[servers]
-        return {
-            name: replace(grouper.group(servers[np.isin(host_of, members)]), resources=ledger.resources(members))
-            for name, members in within.items()
-            if members.size
-        }
+        uses = {}
+        for name, members in sets.items():
+            if within := [at for at in members if at in servers_on]:
+                rows = np.array(sorted(row for at in within for row in servers_on[at]), np.intp)
+                uses[name] = replace(grouper.group(rows), resources=ledger.resources(np.array(within, np.intp)))
+        return uses
 
     pool_uses = of_hosts({pool.name: [host.index for host in pool.hosts] for pool in all_pools})
     of_projects = grouper.by(servers, lambda server: server.request.project)
