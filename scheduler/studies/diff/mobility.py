@@ -32,37 +32,41 @@ MAX_TAKERS = 8  # to remember for each kind of server
 
 
 class Mobility:
-    """Where some servers of one cloud could go."""
+    """Where the servers of one cloud could go, of those that it has examined."""
 
-    def __init__(self, conductor: Conductor, servers: Iterable[Server]) -> None:
-        self._conductor, self._cloud = conductor, conductor.cloud
+    def __init__(self, conductor: Conductor) -> None:
+        self.conductor, self.cloud = conductor, conductor.cloud
         self._mover, self._evacuator = Mover(conductor).unsteered(), Mover(conductor, evacuate=True).unsteered()
         self._takers: dict[Hashable, list[int]] = {}  # hosts to which such a server has been moved
         self._well_off: set[Server] = set()  # as many other hosts would take it as its own has servers
         self._can_claim = cache(_can_claim)
+        self._examined: set[Server] = set()
         self.stuck: dict[str, Move] = {}  # by key
-        with conductor.what_if():
-            for alike in grouped((server.request, server) for server in servers).values():
+
+    def examine(self, servers: Iterable[Server]) -> None:
+        with self.conductor.what_if():
+            for alike in grouped((each.request, each) for each in servers if each not in self._examined).values():
                 self._look_at(alike)
+                self._examined.update(alike)
 
     def is_surely_survived(self, host: HostState) -> bool:
         """Whether each of its servers has a choice of so many hosts that the others cannot use them all up."""
         if not self._well_off.issuperset(host.servers.values()):
             return False
         needs = Counter[Hashable]()
-        for server in host.servers.values() if self._cloud.shared_providers else ():
+        for server in host.servers.values() if self.cloud.shared_providers else ():
             needs.update(needs_of(server.request))
-        return all(needs[name] <= free for each in self._cloud.shared_providers for name, free in each.free.items())
+        return all(needs[name] <= free for each in self.cloud.shared_providers for name, free in each.free.items())
 
     def _look_at(self, servers: list[Server]) -> None:
         """Finds which of these servers, which share one request, are stuck."""
         passing: dict[str | None, tuple[Mask, int]] = {}  # by cell
         for server in servers:
-            host = self._cloud.host(server.host)
+            host = self.cloud.host(server.host)
             try:
                 spec = self._evacuator.spec(server, "evacuate")
                 if spec.cell not in passing:
-                    mask = self._conductor.scheduler.feasible(spec).hosts
+                    mask = self.conductor.scheduler.feasible(spec).hosts
                     passing[spec.cell] = mask, int(np.count_nonzero(mask))
                 mask, choices = passing[spec.cell]
             except (Refused, CannotTell):
@@ -70,12 +74,12 @@ class Mobility:
                 continue
             # A plugin may read anything, a hint names servers that may move too, and the rest is checked after filters.
             is_special = host.is_bare_metal or host.record.service or server.volume_zone
-            is_plain = self._conductor.has_only_novas_filters and not is_special
+            is_plain = self.conductor.has_only_novas_filters and not is_special
             enough = len(host.servers) + 1  # as one may be its own
             if is_plain and choices >= enough and server.request.hints.keys() <= {"group"}:
                 guest = spec.request.guest
                 tried = mask.nonzero()[0][:enough].tolist() if guest.numa_nodes or guest.devices else ()
-                if all(self._can_claim(self._cloud.hosts[each], guest) for each in tried):
+                if all(self._can_claim(self.cloud.hosts[each], guest) for each in tried):
                     self._well_off.add(server)
             self._try_move(server, host, mask if is_plain else None)
 
@@ -87,7 +91,7 @@ class Mobility:
         if passing is not None and any(passing[each] and each != source.index for each in takers):
             return
         if planned := self._mover.plan(server):
-            takers[:] = self._cloud.host(planned.migration.after.host).index, *takers[:MAX_TAKERS]
+            takers[:] = self.cloud.host(planned.migration.after.host).index, *takers[:MAX_TAKERS]
         else:
             self.stuck[key_of(server)] = self._mover.stuck(server)
 
@@ -100,30 +104,30 @@ def _can_claim(host: HostState, guest: Guest) -> bool:
         return False
 
 
-def newly_stuck(old: Conductor, after: Mobility) -> list[Move]:
+def newly_stuck(old: Mobility, new: Mobility) -> list[Move]:
     """The servers of both clouds that can no longer move, or of which we can no longer tell."""
-    servers = [server for key in after.stuck if (server := old.cloud.servers.records.get(key)) and server.host]
-    before = Mobility(old, servers).stuck
+    servers = [server for key in new.stuck if (server := old.cloud.servers.records.get(key)) and server.host]
+    old.examine(servers)
     return [
-        after.stuck[key]
+        new.stuck[key]
         for key in map(key_of, servers)
-        if key not in before or before[key].code == CANNOT_TELL != after.stuck[key].code
+        if key not in old.stuck or old.stuck[key].code == CANNOT_TELL != new.stuck[key].code
     ]
 
 
-def new_losses(old: Conductor, new: Conductor, after: Mobility, each: str, progress: Progress | None) -> list[Loss]:
+def new_losses(old: Mobility, new: Mobility, each: str, progress: Progress | None) -> list[Loss]:
     """The losses that are no longer survived, of the hosts or groups of them that both clouds have."""
     known = host_groups(old.cloud, each)
     groups = {name: hosts for name, hosts in host_groups(new.cloud, each).items() if known.get(name)}
-    failed = [loss for loss in _losses(new, after, each, groups, progress) if not loss.survived]
+    failed = [loss for loss in _losses(new, each, groups, progress) if not loss.survived]
     groups = {loss.name: known[loss.name] for loss in failed}
-    before = Mobility(old, [server for hosts in groups.values() for host in hosts for server in host.servers.values()])
-    earlier = {loss.name: loss.survived for loss in _losses(old, before, each, groups, progress)}
+    old.examine(server for hosts in groups.values() for host in hosts for server in host.servers.values())
+    earlier = {loss.name: loss.survived for loss in _losses(old, each, groups, progress)}
     return [loss for loss in failed if earlier.get(loss.name, True) not in (False, loss.survived)]
 
 
 def _losses(
-    conductor: Conductor, mobility: Mobility, each: str, groups: dict[str, list[HostState]], progress: Progress | None
+    mobility: Mobility, each: str, groups: dict[str, list[HostState]], progress: Progress | None
 ) -> Iterator[Loss]:
     """The outcome of losing each group, except those that are surely survived."""
     open_ones = {
@@ -133,6 +137,6 @@ def _losses(
     }
     if open_ones:
         among = [hosts[0].name for hosts in open_ones.values()]
-        with conductor.what_if():
-            losses = lose_each(Mover(conductor, evacuate=True), each, among, None, progress).losses
+        with mobility.conductor.what_if():
+            losses = lose_each(Mover(mobility.conductor, evacuate=True), each, among, None, progress).losses
         yield from (loss for loss in losses if loss.name in open_ones)

@@ -53,8 +53,9 @@ def difference(
         answer.notes += [WEIGHTS_CHANGE] * any(map(_is_of_weights, changes))
         undecided = rules.undecided(before, after) if gates else {}
         if _bears_on_moves(changes) or old.cloud.drift != new.cloud.drift:
-            mobility = Mobility(new, new.cloud.hosted_servers())
-            answer.stuck, answer.losses = newly_stuck(old, mobility), new_losses(old, new, mobility, each, progress)
+            was, now = Mobility(old), Mobility(new)
+            now.examine(new.cloud.hosted_servers())
+            answer.stuck, answer.losses = newly_stuck(was, now), new_losses(was, now, each, progress)
     answer.failures = [failure for gate in gates for failure in gate.failures(answer, undecided)]
     return answer
 
