@@ -43,7 +43,7 @@ NOT_EVACUATED = "The spares give room to servers whose status keeps Nova from ev
 ON_BARE_METAL = "The spares do not cover servers on bare metal, which Nova cannot evacuate: {}."
 
 
-@dataclass
+@dataclass(slots=True)
 class Shortfall:
     """Like servers that found no host, or else disk that a pool lacks."""
 

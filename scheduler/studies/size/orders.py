@@ -36,6 +36,7 @@ class OrderSearch:
         self._kinds, self._allowed, self._starts, self._mixes = kinds, allowed, starts, mixes
         self.order, self.outcome = np.zeros(len(allowed), np.int64), AttemptResult()
         self._helping: dict[Hashable, Mask] = {}  # the kinds that may yet cure each shortfall
+        self._masks: dict[bytes, Mask] = {}  # shortfalls may be as many as servers, so equal masks are kept once
         self._misjudged: set[Hashable] = set()  # those of which an empty host did not take what the sample's did
         self._cured: set[Hashable] = set()  # the refused boots that some order has placed
         self._failed: set[bytes] = set()
@@ -95,7 +96,8 @@ class OrderSearch:
                 helping = helping & self._kinds.reach(shortfall.on_full_pools)
         if (helping & shortfall.in_vain).any():
             self._misjudged.add(shortfall.key)
-        self._helping[shortfall.key] = helping = helping & np.logical_not(shortfall.in_vain)
+        helping = helping & np.logical_not(shortfall.in_vain)
+        self._helping[shortfall.key] = self._masks.setdefault(helping.tobytes(), helping)
         return not helping.any()
 
     def _estimate(self, shortfalls: list[Shortfall]) -> Order:
