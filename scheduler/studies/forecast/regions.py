@@ -50,6 +50,8 @@ class Regions(list[Region]):
     @cached_property
     def _repaired(self) -> Conductor:
         cloud = self._empty.cloud
+        if all(host.is_in_service for host in cloud.hosts):
+            return self._empty
         return self._empty.on(cloud.emptied(put_in_service(host.record) for host in cloud.hosts))
 
     def reach(self, request: Request) -> Counter[int]:

@@ -1,9 +1,10 @@
 """Dated cloud files, cut down to what a history needs, and checked to be of one cloud."""
 
 import gc
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +30,14 @@ class ServerSize(NamedTuple):
 
     @classmethod
     def of(cls, request: Request) -> "ServerSize":
-        demand = request.allocation.demand
-        aliases = (each.partition(":") for each in request.flavor.extra_specs.get(ALIAS_KEY, "").split(",") if each)
-        devices = [(PCI + name.strip(), int(count) if count.strip().isdecimal() else 1) for name, _, count in aliases]
-        return cls(request.flavor.name, (*demand, *devices, (SERVERS, 1)))
+        return _size(request.flavor.name, request.allocation.demand, request.flavor.extra_specs.get(ALIAS_KEY, ""))
+
+
+@lru_cache(4096)  # so that the servers of all snapshots share a few
+def _size(flavor: str, demand: Demand, wanted_aliases: str) -> ServerSize:
+    aliases = (each.partition(":") for each in wanted_aliases.split(",") if each)
+    devices = [(PCI + name.strip(), int(count) if count.strip().isdecimal() else 1) for name, _, count in aliases]
+    return ServerSize(flavor, (*demand, *devices, (SERVERS, 1)))
 
 
 Resident = tuple[str, ServerSize]  # a server's host and size
@@ -50,7 +55,7 @@ class Snapshot(NamedTuple):
             time = _time_of(cloud, path)
         size_of, shared = cache(ServerSize.of), dict[Resident, Resident]()
         residents = ((key, (each.host, size_of(each.request))) for key, each in cloud.servers.records.items())
-        servers = {key: shared.setdefault(each, each) for key, each in residents if each[0]}
+        servers = {sys.intern(key): shared.setdefault(each, each) for key, each in residents if each[0]}
         return cls(path, time, frozenset(host.name for host in cloud.hosts), servers)
 
 
