@@ -39,7 +39,7 @@ class Tenancy:
     """
 
     def __init__(self, cloud: Cloud, config: Config, plugins: Plugins, projects: Collection[str]) -> None:
-        self._cloud, self._config = cloud, config
+        self._config = config
         self._filters = [rule for rule in plugins.filters if rule.is_built_in and rule.name == TENANT_FILTER]
         kept = {name: each for name, each in cloud.aggregates.items() if tenant_keys(each)}
         lots: dict[tuple[tuple[str, ...], ...], int] = {}
@@ -50,6 +50,9 @@ class Tenancy:
             numbers.append(lots.setdefault(key, len(lots)))
         self._lot_of = np.array(numbers, np.intp)
         self._examples = [cloud.hosts[at].record for at in np.unique(self._lot_of, return_index=True)[1]]
+        # Each batch copies this cloud, so it lacks the other aggregates, which may be as many as the hosts.
+        aggregates = filter(tenant_keys, cloud.emptied(self._examples).aggregates.values())
+        self._cloud = Cloud(cloud.settings, self._examples, aggregates)
         self._own = grouped(
             (owner, lot) for key, lot in lots.items() for name in {*key[0], *key[1]} for owner in owners(kept[name])
         )
