@@ -9,6 +9,7 @@ class IoOpsFilter(HostFilter[int]):
     key = "max_io_ops_per_host"
     reads = Reads(options=[f"filter_scheduler.{key}"])
     ignores_servers = True
+    ignores_request = True
 
     def wants(self, request: Request) -> int:
         return int(self.conf.filter_scheduler[self.key])
@@ -33,6 +34,7 @@ class AggregateIoOpsFilter(IoOpsFilter):
 
     reads = IoOpsFilter.reads._replace(aggregate_keys=[IoOpsFilter.key])
     ignores_servers = True
+    ignores_request = True
 
     def limit(self, host: HostState, configured: int) -> int:
         return host.profile.lowest(self.key, int, configured)

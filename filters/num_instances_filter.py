@@ -6,6 +6,7 @@ class NumInstancesFilter(HostFilter[int]):
 
     key = "max_instances_per_host"
     reads = Reads(options=[f"filter_scheduler.{key}"])
+    ignores_request = True
 
     def wants(self, request: Request) -> int:
         return int(self.conf.filter_scheduler[self.key])
@@ -29,6 +30,7 @@ class AggregateNumInstancesFilter(NumInstancesFilter):
     """As NumInstancesFilter, with the lowest limit that the host's aggregates set."""
 
     reads = NumInstancesFilter.reads._replace(aggregate_keys=[NumInstancesFilter.key])
+    ignores_request = True
 
     def limit(self, host: HostState, configured: int) -> int:
         return host.profile.lowest(self.key, int, configured)

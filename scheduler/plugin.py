@@ -164,6 +164,7 @@ class HostFilter(Filter[Wanted]):
 
     reads_only_hardware: ClassVar[bool] = False  # a promise: hosts with equal hardware and ratios get one verdict
     ignores_servers: ClassVar[bool] = False  # a promise: servers that are built and claim no hardware change no verdict
+    ignores_request: ClassVar[bool] = False  # a promise: `wants` gives the same for every request
 
     @abstractmethod
     def check(self, host: HostState, wanted: Wanted, /) -> Checks: ...

@@ -13,6 +13,7 @@ from scheduler.engine.parts import Parts
 from scheduler.engine.pipeline import Pipeline, Settled
 from scheduler.engine.placement_stages import MaxUnit, Steps, UnknownDedicatedCpus
 from scheduler.engine.plugin_calls import wants
+from scheduler.engine.postponing import Shortcut
 from scheduler.engine.room import HostRoom, ProviderRoom, Providers, ResultLimit, Room, SplitQuery
 from scheduler.engine.stages import HostStage, Stage
 from scheduler.engine.table import Table, Term
@@ -163,6 +164,7 @@ class Compiler:
         live = [stages[at] for at in late]
         weighers = [(term, kind.of(weigher, request, _as_wanted)) for weigher, term in self._column_weighers]
         has_hardware = bool(request.guest.numa_nodes or request.guest.devices)
+        may_wait = not spec.requested_destination and any(isinstance(stage, HostStage) for stage in live_filters)
         return Pipeline(
             request,
             settled,
@@ -177,7 +179,7 @@ class Compiler:
             kind.fitted_hardware,
             has_hardware,
             isinstance(asked.room, HostRoom) and not has_hardware,
-            None if any(isinstance(stage, HostStage) for stage in live_filters) else [],
+            None if may_wait else Shortcut(),
         )
 
     def _arrange(self, stages: list[Stage], settle: bool) -> tuple[Settled, list[int]]:

@@ -12,8 +12,9 @@ from scheduler.engine.placement_stages import (
     InCell,
 )
 from scheduler.engine.pool import Pool
+from scheduler.engine.postponing import Shortcut
 from scheduler.engine.room import ResultLimit, Room
-from scheduler.engine.stages import HostStage, Passed, Stage, sift
+from scheduler.engine.stages import Passed, Stage, sift
 from scheduler.engine.table import Term
 from scheduler.model.candidates import Turn
 from scheduler.model.host import HostState
@@ -48,7 +49,7 @@ class Pipeline(Struct, eq=False):
     fitted_hardware: set[str]  # the kinds that an enabled filter checks
     has_hardware: bool  # to set aside for the request
     is_plain: bool  # it has none, and the host alone serves it
-    postponable: list[HostStage] | None  # None until a decision has asked
+    shortcut: Shortcut | None  # None until a decision has asked
 
     def start(self, spec: RequestSpec) -> list[Stage]:
         """Bring the pool up to date for the first server. Returns the stages to run, with those of the spec itself."""
@@ -59,12 +60,15 @@ class Pipeline(Struct, eq=False):
         )
         if not (spec.closed or spec.requested_destination or spec.instance):
             return self.live
-        first: list[Stage] = [*map(ClosedHosts, spec.closed)]
+        stages: list[Stage] = [*map(ClosedHosts, spec.closed)]
         if spec.requested_destination:
-            first.append(Destination(pool.cloud.host(spec.requested_destination), spec.any_node))
-        later: list[Stage] = [InCell(spec.cell)] if spec.cell is not None else []
-        later += [IgnoredHosts(spec.ignore_hosts)] if spec.ignore_hosts else []
-        return [*first, *self.placement, *later, *self.filters]
+            stages.append(Destination(pool.cloud.host(spec.requested_destination), spec.any_node))
+        stages += self.placement
+        if spec.cell is not None:
+            stages.append(InCell(spec.cell))
+        if spec.ignore_hosts:
+            stages.append(IgnoredHosts(spec.ignore_hosts))
+        return stages + self.filters
 
     def sift(self, stages: Iterable[Stage], alive: Mask) -> tuple[Passed, Mask]:
         return sift(stages, self.pool, alive)

@@ -5,75 +5,111 @@ nothing, so it stays in the running unchecked. A host that fails is dropped, and
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.engine import weighing
-from scheduler.engine.pipeline import Pipeline
 from scheduler.engine.pool import Pool
-from scheduler.engine.stages import PASSES, UNTRIED, HostStage, Stage, sift
-from scheduler.engine.table import Floats
+from scheduler.engine.run import Run
+from scheduler.engine.stages import UNTRIED, HostStage, Stage, sift
+from scheduler.engine.table import Floats, Term
+from scheduler.model.host import HostState
 from scheduler.model.journal import Indices
 from scheduler.model.request_spec import Mask
+
+_ZERO = np.array(0.0)  # NumPy would otherwise convert it at every use
 
 
 class UndecidedError(Exception):
     """Only running every filter on every host gives the answer: there is no valid host, or a weigher raises."""
 
 
-def postponable(pipeline: Pipeline) -> list[HostStage]:
-    """Later stages and the weighers see the unchecked hosts too, so none of them may compare hosts."""
-    found: list[HostStage] = []
-    for stage in pipeline.filters if all(term.judges_hosts_apart for term, _ in pipeline.weighers) else ():
-        if not stage.judges_hosts_apart:
-            found.clear()
-        elif isinstance(stage, HostStage) and stage.can_wait():
-            found.append(stage)
-    return found
+class Shortcut(Struct, frozen=True):
+    """How a request for one server gets through its last `length` stages."""
+
+    length: int = 0
+    at_once: Sequence[Stage] = ()
+    waiting: Sequence[HostStage] = ()
+    is_screened: bool = False  # the table has applied the rest
+
+    @classmethod
+    def of(cls, filters: list[Stage], weighers: list[Term], pool: Pool) -> "Shortcut":
+        """Later stages and the weighers see the unchecked hosts too, so none of them may compare hosts."""
+        later: list[HostStage] = []
+        for stage in filters if all(term.judges_hosts_apart for term in weighers) else ():
+            if not stage.judges_hosts_apart:
+                later.clear()
+            elif isinstance(stage, HostStage) and stage.can_wait():
+                later.append(stage)
+        if not later:
+            return cls()
+        # A build that is forced to a service of several nodes skips the filters, and still weighs the nodes.
+        standing = [] if pool.cloud.census.services else [s for s in filters if isinstance(s, HostStage) and s.stands]
+        if standing:
+            pool.table.screen(_all_of(standing))
+        last = filters[filters.index(later[0]) :]
+        at_once = [stage for stage in last if stage not in later]
+        return cls(len(last), at_once, [stage for stage in later if stage not in standing], bool(standing))
+
+    def sift(self, pool: Pool, alive: Mask) -> Mask:
+        """The hosts that have only the `waiting` stages left to pass."""
+        if self.at_once:
+            alive = sift(self.at_once, pool, alive)[1]
+        if self.is_screened and pool.table.has_sunk:
+            alive = pool.screened > _ZERO if alive is pool.everyone else alive & (pool.screened > _ZERO)
+        if 1 not in alive.tobytes():
+            raise UndecidedError
+        return alive
+
+
+def _all_of(stages: Sequence[HostStage]) -> Callable[[HostState], bool]:
+    def may_pass(host: HostState) -> bool:
+        try:
+            for stage in stages:
+                if stage.first_failure(host):
+                    return False
+        except Exception:  # such a stage cannot wait, so it has its turn
+            pass
+        return True
+
+    return may_pass
 
 
 class Postponed:
-    """The checks that one decision has put off: those of the `waiting` stages. The other `stages` run at once."""
+    """The checks that one decision has put off: those of the `waiting` stages."""
 
-    def __init__(self, waiting: Sequence[HostStage], stages: Sequence[Stage], pool: Pool, alive: Mask) -> None:
-        self._stages, self._pool = waiting, pool
+    def __init__(self, waiting: Sequence[HostStage], run: Run, alive: Mask) -> None:
+        self._stages, self._run = waiting, run
         for stage in waiting:
             stage.forget_changed()
-        if len(stages) > len(waiting):
-            alive = sift([stage for stage in stages if stage not in waiting], pool, alive)[1]
-        # Less the hosts that are found to fail. It is also kept as bytes, which are quicker to read one by one.
-        self._is_alive = bytearray(alive)
-        self.alive = np.frombuffer(self._is_alive, bool)
-        if 1 not in self._is_alive:
-            raise UndecidedError
+        # Less the hosts that are found to fail.
+        self.alive = alive.copy()
         self._slots: Indices | None = None
 
     def lets_pass(self, slot: int) -> bool:
-        host = self._pool.hosts[slot]
-        index = host.index
+        if not self.alive[slot]:
+            return False
+        host = self._run.hosts[slot]
         for stage in self._stages:
-            if stage.verdicts[index] and (stage.verdicts[index] != UNTRIED or stage.judge(host) != PASSES):
-                self._is_alive[slot] = False
+            if (verdict := stage.verdicts[host.index]) and (verdict != UNTRIED or stage.judge(host)):
+                self.alive[slot] = False
                 return False
         return True
 
     def highest(self, values: Floats, _: Mask) -> float:
         """Of the hosts that really pass. Often the overall best does, and no others need be looked at."""
         slot: Any = values.argmax()
-        if self._is_alive[slot] and self.lets_pass(slot) and math.isfinite(top := values.item(slot)):
+        if self.lets_pass(slot) and math.isfinite(top := values.item(slot)):
             return float(top)
         return self._search(values)[1]
 
-    def lowest(self, values: Floats, _: Mask) -> float:
-        slot: Any = values.argmin()
-        if self._is_alive[slot] and self.lets_pass(slot) and math.isfinite(low := values.item(slot)):
-            return float(low)
-        return -self._search(-values)[1]
-
     def clear_leader(self, weights: Floats) -> int | None:
         """The best host that passes, unless one that may pass ties with it."""
+        if self.lets_pass(slot := int(weights.argmax())) and weighing.leads(weights, slot):
+            return slot
         slot, top, others = self._search(weights)
         return slot if others.item(others.argmax()) < top - weighing.TIE else None
 
@@ -90,7 +126,7 @@ class Postponed:
         """Without the hosts that are known to fail from earlier decisions."""
         if self._slots is None:
             for stage in self._stages:
-                stage.drop_failed(self._pool, self.alive)
+                stage.drop_failed(self._run, self.alive)
             self._slots = self.alive.nonzero()[0]
         return self._slots
 
@@ -98,8 +134,9 @@ class Postponed:
         """Until the best `count` hosts are known to pass, and all that tie with them."""
         left = self.alive.copy()
         while count > 0 and 1 in left.tobytes():
-            tier = weighing.tied(weights, left)
-            passing = sift(self._stages, self._pool, tier)[1]
+            passing = tier = weighing.tied(weights, left)
+            for stage in self._stages:
+                passing = passing & stage.passes(self._run, passing)
             self.alive &= passing | ~tier
             left ^= tier
             count -= int(np.count_nonzero(passing))

@@ -1,6 +1,6 @@
 """Choosing hosts for the servers of one request: filter, weigh, pick, and again for the next."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, tee
 from random import Random
 
@@ -11,11 +11,11 @@ from scheduler.conf.config import Config
 from scheduler.engine import weighing
 from scheduler.engine.compiler import Compiler
 from scheduler.engine.pipeline import Pipeline
-from scheduler.engine.pool import Pool
-from scheduler.engine.postponing import Postponed, UndecidedError, postponable
+from scheduler.engine.postponing import Postponed, Shortcut, UndecidedError
 from scheduler.engine.refusing import no_valid_host
 from scheduler.engine.reservations import Reservations
-from scheduler.engine.stages import Passed, Stage, sift
+from scheduler.engine.run import Run
+from scheduler.engine.stages import HostStage, Passed, Stage, sift
 from scheduler.engine.table import Floats
 from scheduler.errors import CannotTell
 from scheduler.model.candidates import Turn
@@ -54,74 +54,80 @@ class Selector:
     def select(
         self, pipeline: Pipeline, spec: RequestSpec, brief: bool = False, witness: Witness | None = None
     ) -> list[Selection]:
-        pool, stages = pipeline.pool, pipeline.start(spec)
-        if (waiting := pipeline.postponable) is None:
-            waiting = pipeline.postponable = postponable(pipeline)
-        earlier: Passed = {}
-        alive = pool.everyone
-        if waiting and spec.num_instances == 1 and not spec.requested_destination:
-            # The stages before those that wait run only once, since one may keep state or draw at random.
-            first = stages.index(waiting[0])
+        pool, shortcut = pipeline.pool, pipeline.shortcut
+        if not shortcut:
+            shortcut = pipeline.shortcut = Shortcut.of(pipeline.filters, [t for t, _ in pipeline.weighers], pool)
+        stages, alive = pipeline.start(spec), pool.everyone
+        earlier: Passed | None = None
+        if shortcut.length and spec.num_instances == 1:
+            # The stages before the shortcut run only once, since one may keep state or draw at random.
+            first = len(stages) - shortcut.length
             (earlier, alive), stages = sift(stages[:first], pool, alive), stages[first:]
             # A stage that raises may have seen a host that Nova would have dropped before.
             try:
-                return self._select_lazily(pipeline, Postponed(waiting, stages, pool, alive))
+                return self._select_one(pipeline, shortcut.sift(pool, alive), shortcut.waiting)
             except (UndecidedError, Refused, CannotTell):
                 pass
         passed, alive = sift(stages, pool, alive)
         if not (pool.hosts if alive is pool.everyone else _any(alive)):
-            raise refuse(NO_VALID_HOST, "", "scheduler") if brief else no_valid_host(pipeline, earlier | passed)
-        pick, weights = self._choose(pipeline, alive, alive)
+            passed = earlier | passed if earlier else passed
+            raise refuse(NO_VALID_HOST, "", "scheduler") if brief else no_valid_host(pipeline, passed)
         if spec.num_instances == 1:
-            return self._select_one(pipeline, pick, weights, alive)
+            return self._select_one(pipeline, alive)
         with Reservations(pipeline) as reservations:
-            return self._select_more(reservations, pick, passed, alive, witness)
+            return self._select_more(reservations, passed, alive, witness)
 
-    def _select_lazily(self, pipeline: Pipeline, postponed: Postponed) -> list[Selection]:
-        pool, alive = pipeline.pool, postponed.alive
-        weights = weighing.weigh(pool, alive, pipeline.weighers, None, postponed.highest, postponed.lowest)
-        slot, tied = postponed.clear_leader(weights), 0
-        if slot is None or not self._takes_the_best:
-            postponed.check_leaders(weights, self._subset_size)
+    def _select_one(self, pipeline: Pipeline, alive: Mask, waiting: Sequence[HostStage] = ()) -> list[Selection]:
+        """The hosts that are `alive` have yet to pass the `waiting` stages."""
+        run: Run = pipeline.pool
+        if alive is not run.everyone:
+            run, alive = pipeline.pool.narrowed(alive)
+        spec = run.turn.spec
+        if waiting:
+            postponed = Postponed(waiting, run, alive)
+            alive, passes = postponed.alive, postponed.lets_pass
+            weights = weighing.weigh(run, alive, pipeline.weighers, postponed.highest)
+            slot, tied = postponed.clear_leader(weights), 0
+            if slot is None or not self._takes_the_best:
+                postponed.check_leaders(weights, self._subset_size)
+                slot, tied = self._pick(weights, alive, alive)
+        elif spec.requested_destination and not spec.any_node:  # Nova does not weigh a lone host
+            weights, slot, tied, passes = np.zeros(len(alive)), int(alive.argmax()), 0, None
+        else:
+            weights, passes = weighing.weigh(run, alive, pipeline.weighers), None
             slot, tied = weighing.winner(weights, alive) if self._takes_the_best else self._draw(weights, alive, alive)
-        return self._select_one(pipeline, (slot, tied), weights, alive, postponed.lets_pass)
-
-    def _select_one(
-        self, pipeline: Pipeline, pick: Pick, weights: Floats, alive: Mask, passes: Callable[[int], bool] | None = None
-    ) -> list[Selection]:
-        """`passes` is for where some hosts are alive only because they have not been checked."""
-        pool, request = pipeline.pool, pipeline.request
-        host, spec = pool.hosts[pick[0]], pool.turn.spec
+        host = run.hosts[slot]
         allocation = pipeline.allocation if pipeline.is_plain else pipeline.allocate(host) or pipeline.allocation
-        if not (pipeline.has_hardware or (request.group and (spec.instance or spec.is_forced or spec.is_concurrent))):
-            return [Selection(host, pick[1], allocation, pipeline.fitted_hardware, True)]
-        alternates = self._alternates_to(host, pipeline, spec, weights.copy(), alive, passes)
-        return [Selection(host, pick[1], allocation, pipeline.fitted_hardware, False, alternates)]
+        if pipeline.has_hardware or (spec.request.group and (spec.instance or spec.is_forced or spec.is_concurrent)):
+            alternates = self._alternates_to(host, pipeline, run, spec, weights.copy(), alive, passes)
+            return [Selection(host, tied, allocation, pipeline.fitted_hardware, False, alternates)]
+        return [Selection(host, tied, allocation, pipeline.fitted_hardware, True)]
 
     def _alternates_to(
         self,
         host: HostState,
         pipeline: Pipeline,
+        run: Run,
         spec: RequestSpec,
         weights: Floats,
         alive: Mask,
         passes: Callable[[int], bool] | None,
     ) -> Iterator[Selection]:
         """Few builds need any, so they are ranked only when the first is asked for."""
-        pool = pipeline.pool
-        order = weighing.ranked(weights, _in_cell_of(host, pool, alive), self._shuffler())
+        order = weighing.ranked(weights, _in_cell_of(host, run, alive), self._shuffler())
         passing = filter(passes, order) if passes else order
-        yield from _allocated(pipeline, self._alternate_hosts(pool, spec, passing, {host}))
+        yield from _allocated(pipeline, self._alternate_hosts(run, spec, passing, {host}))
 
     def _select_more(
-        self, reservations: Reservations, pick: Pick, passed: Passed, alive: Mask, witness: Witness | None
+        self, reservations: Reservations, passed: Passed, alive: Mask, witness: Witness | None
     ) -> list[Selection]:
         """Nova asks Placement once. A host that has since filled up is still filtered and weighed with the rest."""
         pipeline, selections = reservations.pipeline, list[Selection]()
         pool, spec = pipeline.pool, pipeline.pool.turn.spec
         assert pipeline.room
+        usable = alive
         while True:
-            slot, tied = pick
+            slot, tied = self._choose(pipeline, alive, usable)
             selections.append(Selection(pool.hosts[slot], tied, reservations.add(slot), pipeline.fitted_hardware))
             is_last = len(selections) == spec.num_instances
             if is_last and not self._alternates:
@@ -136,7 +142,6 @@ class Selector:
             usable = _sift_again(pipeline, [pipeline.room, reservations], alive, passed)
             if not _any(usable):
                 raise no_valid_host(pipeline, passed)
-            pick, _ = self._choose(pipeline, alive, usable)
         if _any(alive):
             weights = weighing.weigh(pool, alive, pipeline.weighers)  # a weigher may crash even now
             order, chosen = self._order(weights, alive), {selection.host for selection in selections}
@@ -152,19 +157,16 @@ class Selector:
                 selection.alternates = _allocated(pipeline, by_cell[cell])
         return selections
 
-    def _choose(self, pipeline: Pipeline, alive: Mask, usable: Mask) -> tuple[Pick, Floats]:
+    def _choose(self, pipeline: Pipeline, alive: Mask, usable: Mask) -> Pick:
         """Weigh the hosts that are alive, and pick one of those that are usable."""
-        pool = pipeline.pool
-        if pool.turn.spec.requested_destination and not pool.turn.spec.any_node:  # Nova does not weigh a lone host
-            return (int(usable.argmax()), 0), np.zeros(len(alive))
-        span = None if alive is pool.everyone else weighing.narrow_span(alive)
-        weights = weighing.weigh(pool, alive, pipeline.weighers, span)
-        if not self._takes_the_best:
-            return self._draw(weights, alive, usable), weights
-        if not span:
-            return weighing.winner(weights, None if usable is pool.everyone else usable), weights
-        slot, tied = weighing.winner(weights[span], usable[span])
-        return (span.start + slot, tied), weights
+        if (spec := pipeline.pool.turn.spec).requested_destination and not spec.any_node:
+            return int(usable.argmax()), 0
+        run, alive = pipeline.pool.narrowed(alive)
+        slot, tied = self._pick(weighing.weigh(run, alive, pipeline.weighers), alive, usable[run.span])
+        return run.span.start + slot, tied
+
+    def _pick(self, weights: Floats, alive: Mask, usable: Mask) -> Pick:
+        return weighing.winner(weights, usable) if self._takes_the_best else self._draw(weights, alive, usable)
 
     def _draw(self, weights: Floats, alive: Mask, usable: Mask) -> Pick:
         slot = next(slot for slot in self._order(weights, alive) if usable[slot])
@@ -181,11 +183,11 @@ class Selector:
         return self._cloud.random() if self._shuffles else None
 
     def _alternate_hosts(
-        self, pool: Pool, spec: RequestSpec, order: Iterator[int], chosen: set[HostState]
+        self, run: Run, spec: RequestSpec, order: Iterator[int], chosen: set[HostState]
     ) -> list[HostState]:
         if spec.is_forced:  # such a build is never tried again
             return []
-        hosts = map(pool.hosts.__getitem__, order)
+        hosts = map(run.hosts.__getitem__, order)
         return list(islice((host for host in hosts if host not in chosen), self._alternates))
 
 
@@ -198,9 +200,9 @@ def _sift_again(pipeline: Pipeline, stages: list[Stage], alive: Mask, passed: Pa
     return alive
 
 
-def _in_cell_of(host: HostState, pool: Pool, hosts: Mask) -> Mask:
+def _in_cell_of(host: HostState, run: Run, hosts: Mask) -> Mask:
     """A cell's conductor retries a build, and cannot reach the computes of another."""
-    return hosts & pool.part_of(pool.cloud.profiles.cells[host.profile.cell])
+    return hosts & run.part_of(run.cloud.profiles.cells[host.profile.cell])
 
 
 def _allocated(pipeline: Pipeline, hosts: list[HostState]) -> Iterator[Selection]:

@@ -9,6 +9,7 @@ import numpy as np
 from scheduler.engine.facts import FactIndex
 from scheduler.engine.plugin_calls import ByProfile, blame, crash_cause
 from scheduler.engine.pool import FEW, Pool
+from scheduler.engine.run import Run
 from scheduler.engine.table import Floats
 from scheduler.errors import DryfitError
 from scheduler.model.candidates import Candidates
@@ -128,7 +129,7 @@ class _VerdictStage(Stage):
         self.verdicts = self._verdicts.data  # a memoryview reads and stores one faster than NumPy does
         self._numbers: dict[Hashable, int] = {}
 
-    def passes(self, pool: Pool, alive: Mask) -> Mask:
+    def _judge_all(self, pool: Run, alive: Mask) -> Mask:
         verdicts = pool.part_of(self._verdicts)
         for slot in ((verdicts == UNTRIED) & alive).nonzero()[0].tolist():
             verdicts[slot] = self.judge(pool.hosts[slot])
@@ -189,7 +190,7 @@ class StaticStage(_VerdictStage):
         self.fix(None if self.is_barrier else self._verdicts == PASSES)
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
-        return super().passes(pool, alive) if self.fixed is None else self.fixed_part(pool)
+        return self._judge_all(pool, alive) if self.fixed is None else self.fixed_part(pool)
 
     def causes(self, hosts: Candidates) -> list[Cause]:
         return [
@@ -216,6 +217,7 @@ class HostStage(_VerdictStage):
         super().__init__(rule, wanted, cloud)
         self._check = rule.check
         self.reads_only_hardware, self.is_built_in = rule.promises("reads_only_hardware"), rule.is_built_in
+        self.stands = rule.promises("ignores_request") and not rule.once_per_request  # in every decision alike
         ignores_servers = self.reads_only_hardware or rule.promises("ignores_servers")
         self._journal = cloud.unusual if ignores_servers else cloud.journal
         self._cursor = self._journal.end
@@ -247,7 +249,7 @@ class HostStage(_VerdictStage):
                 self.verdicts[index] = UNTRIED
         self._cursor = journal.end
 
-    def drop_failed(self, pool: Pool, alive: Mask) -> None:
+    def drop_failed(self, pool: Run, alive: Mask) -> None:
         """Strikes out the hosts that are known to fail. It runs no check."""
         if self._numbers:
             alive &= pool.part_of(self._verdicts) <= _UNTRIED
@@ -258,9 +260,9 @@ class HostStage(_VerdictStage):
         column = self._cloud.census.derived(self, self._headroom).take(pool.indices)
         return None if np.isnan(column).any() else column
 
-    def passes(self, pool: Pool, alive: Mask) -> Mask:
+    def passes(self, pool: Run, alive: Mask) -> Mask:
         self.forget_changed()
-        return super().passes(pool, alive)
+        return self._judge_all(pool, alive)
 
     def causes(self, hosts: Candidates) -> list[Cause]:
         return [_cause(count, failure, _message(failure), host.name) for count, host, failure in self._tally(hosts)]

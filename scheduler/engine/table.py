@@ -5,7 +5,7 @@ Only one host changes between decisions, so its column is redone in plain Python
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -18,6 +18,7 @@ from scheduler.model.host import OWN_CLASSES, HostState
 from scheduler.plugin import HostWeigher, Weigher
 
 MANY = 8  # changes; among so many, as after a rollback, hosts repeat
+SUNK = -1e18  # in place of the weights of a host that is screened out, so that a search for the best seldom meets it
 
 Floats = NDArray[np.float64]
 Reader = Callable[[HostState], float]
@@ -48,15 +49,27 @@ class Term:
         self.multipliers: Floats | None = by_host if (by_host != self.multiplier).any() else None
 
 
-class Layout(Struct, frozen=True, eq=False):
-    """What the matrix's rows hold, from the top. A weigher that cannot change the order of hosts has no row."""
+class Layout(Struct, eq=False):
+    """The numbers of the matrix's rows. A weigher that cannot change the order of hosts has none."""
 
-    # One matrix product sums these and the next. Their scales start at 0. Where a multiplier differs by host, the row
-    # has it applied, and the raw values follow in a row after those that are summed.
-    fused: list[Term]
-    ranged: list[Term]  # their scales start at the lowest value
-    separate: list[Term]
-    resource_classes: list[str]  # Placement's free amounts
+    summed: int = 0  # one matrix product sums this many rows from the top, which are those of the next two lists
+    # Their scales start at 0. Each has its row, a multiplier that is yet to be applied, and the row of its raw values.
+    fused: list[tuple[int, float, int]] = []
+    ranged: list[tuple[int, Term, int]] = []  # their scales start at the lowest value, and a second row is negated
+    separate: list[tuple[Term, int]] = []
+    free: dict[str, int] = {}  # Placement's amounts
+    screened: int | None = None  # positive for the hosts that pass the screen
+
+
+class _Row(NamedTuple):
+    term: Term | None
+    read: Reader
+    floor: float
+    values: Floats
+
+    def times(self, factors: Floats) -> "_Row":
+        read, floor, each = self.read, self.floor, factors.data
+        return _Row(self.term, lambda host: max(read(host), floor) * each[host.index], -math.inf, self.values * factors)
 
 
 class Table:
@@ -66,7 +79,15 @@ class Table:
         self._cursor = self._unusual = 0  # in the two journals
         self._resource_classes: list[str] = list(OWN_CLASSES)
         self._varied: set[Term] = set()  # once seen to vary, always watched: I/O load comes and goes
+        self._screen: Callable[[HostState], bool] | None = None
+        self.has_sunk = False  # some host has failed the screen
         self._build()
+
+    def screen(self, lets_pass: Callable[[HostState], bool]) -> None:
+        """From now on, check each host as it changes. One that fails must never be weighed, as it gets no weights."""
+        if not self._screen:
+            self._screen = lets_pass
+            self._build()
 
     def follow_profiles(self) -> None:
         """Catch up with edits to aggregates, which may have changed multipliers."""
@@ -84,18 +105,22 @@ class Table:
             self._build()
 
     def free(self, resource_class: str) -> Floats:
-        row: Floats = self.matrix[self._resource_classes.index(resource_class) - len(self._resource_classes)]
+        row: Floats = self.matrix[self.layout.free[resource_class]]
         return row
 
     def refresh(self) -> None:
         """Catch up with the cloud. This may replace `layout` and `matrix`."""
-        journal, hosts, least_free = self._cloud.journal, self._cloud.hosts, self.least_free
-        is_routine, self._unusual = self._unusual == (unusual := self._cloud.unusual.end), unusual
-        weigher_rows, constants = self._after_routine if is_routine else self._after_any
-        changed, self._cursor = journal.each_since(self._cursor), journal.end
+        cloud, least_free = self._cloud, self.least_free
+        if self._unusual == cloud.unusual.end:
+            weigher_rows, constants = self._after_routine
+        else:
+            weigher_rows, constants = self._after_any
+            self._unusual = cloud.unusual.end
+        changed = cloud.journal.each_since(self._cursor)
+        self._cursor = cloud.journal.end
         try:
             for index in changed if len(changed) < MANY else set(changed):
-                host = hosts[index]
+                host = cloud.hosts[index]
                 for cells, resource_class in self._free_rows:
                     cells[index] = free = host.free.get(resource_class, 0)
                     if free < least_free[resource_class]:
@@ -103,19 +128,29 @@ class Table:
                 for cells, weigh, floor in weigher_rows:
                     value = weigh(host)
                     cells[index] = floor if value < floor else value
-                for cells, raw, multipliers in self._multiplied_rows:
-                    cells[index] = raw[index] * multipliers[index]
+                if self._screen:
+                    self._follow_screen(host, self._screen(host))
                 for weigh, value in constants:
                     if weigh(host) != value:
                         return self._build()
         except Exception:
             self._build()  # which notes where a weigher raises
 
+    def _follow_screen(self, host: HostState, passes: bool) -> None:
+        if not passes:
+            self.has_sunk = True
+            for cells in self._sinking:
+                cells[host.index] = SUNK
+        elif self._sinking[-1][host.index] == SUNK:
+            self._sinking[-1][host.index] = 1.0
+            for cells, weigh, floor in self._after_any[0]:
+                cells[host.index] = max(weigh(host), floor)
+
     def _build(self) -> None:
         hosts, self._multipliers = self._cloud.hosts, self._uniform_multipliers()
-        fused: dict[Term, Floats] = {}
-        ranged: dict[Term, Floats] = {}
-        separate: dict[Term, Floats] = {}
+        fused: dict[Term, _Row] = {}
+        ranged: dict[Term, _Row] = {}
+        separate: dict[Term, _Row] = {}
         constants: dict[Term, float] = {}
         for term, weigh in self._readers.items() if hosts else ():
             values = np.array([weigh_or_nan(weigh, host) for host in hosts])
@@ -127,40 +162,49 @@ class Table:
                 constants[term] = values.item(0)
                 continue
             self._varied.add(term)
-            bounds = term.floor, term.ceiling
+            bounds, row = (term.floor, term.ceiling), _Row(term, weigh, term.floor, values.clip(term.floor))
             if is_defined and bounds == (0, math.inf):
-                fused[term] = values.clip(0)
+                fused[term] = row
             elif plain and bounds == (-math.inf, math.inf) and term.weigher.promises("never_raises"):
-                ranged[term] = values
+                ranged[term] = row
             else:
-                separate[term] = values.clip(term.floor)
+                separate[term] = row
 
-        multiplied = {term: term.multipliers for term in fused if term.multipliers is not None}
-        terms, classes = [*fused, *ranged, *multiplied, *separate], list(self._resource_classes)
-        rows = [
-            *(raw * multiplied.get(term, 1) for term, raw in fused.items()),
-            *ranged.values(),
-            *map(fused.__getitem__, multiplied),
-            *separate.values(),
-            *([host.free.get(name, 0) for host in hosts] for name in classes),
-        ]
-        self.matrix: Floats = np.array(rows, float).reshape(len(rows), len(hosts))
-        self.layout = Layout(list(fused), list(ranged), list(separate), classes)
+        def add(row: _Row) -> int:
+            rows.append(row)
+            return len(rows) - 1
+
+        rows = [row if term.multipliers is None else row.times(term.multipliers) for term, row in fused.items()]
+        rows += ranged.values()
+        layout = self.layout = Layout(len(rows))
+        for at, (term, row) in enumerate(fused.items()):
+            layout.fused.append((at, term.multiplier, at) if term.multipliers is None else (at, 1.0, add(row)))
+        for at, (term, row) in enumerate(ranged.items(), len(fused)):
+            layout.ranged.append((at, term, add(row.times(np.full(len(hosts), -1.0)))))
+        if self._screen:
+            layout.screened = add(_Row(None, lambda _: 1.0, 0, np.ones(len(hosts))))
+        sinking = len(rows)
+        layout.separate = [(term, add(row)) for term, row in separate.items()]
+        layout.free = {name: at for at, name in enumerate(self._resource_classes, len(rows))}
+
+        free = [[host.free.get(name, 0) for host in hosts] for name in layout.free]
+        self.matrix: Floats = np.array([*(row.values for row in rows), *free], float)
+        if self._screen and (failing := [host.index for host in hosts if not self._screen(host)]):
+            self.matrix[:sinking, failing], self.has_sunk = SUNK, True
         cells: list[Any] = [row.data for row in self.matrix]  # a memoryview stores one number faster than NumPy
-        cells_of = dict(zip(terms, cells, strict=False))  # the raw values, which come last
-        self._multiplied_rows = [
-            (cells[terms.index(term)], cells_of[term], multipliers.data) for term, multipliers in multiplied.items()
-        ]
-        self._after_any = self._updates(self._readers, cells_of, constants)
-        self._after_routine = self._updates([t for t in self._readers if not t.ignores_servers], cells_of, constants)
-        self._free_rows = list(zip(cells[len(terms) :], classes, strict=True))
+        self._sinking = cells[:sinking]
+        self._free_rows = [(cells[at], name) for name, at in layout.free.items()]
+        self._after_any = self._updates(self._readers, rows, cells, constants)
+        self._after_routine = self._updates([t for t in self._readers if not t.ignores_servers], rows, cells, constants)
         # No host has had less since, so a demand within this needs no comparison.
-        self.least_free = {name: int(self.free(name).min(initial=0 if not hosts else math.inf)) for name in classes}
+        self.least_free = {name: min(amounts, default=0) for name, amounts in zip(layout.free, free, strict=True)}
         self._cursor, self._unusual = self._cloud.journal.end, self._cloud.unusual.end
 
-    def _updates(self, terms: Collection[Term], cells: dict[Term, Any], constants: dict[Term, float]) -> Updates:
+    def _updates(
+        self, terms: Collection[Term], rows: list[_Row], cells: list[Any], constants: dict[Term, float]
+    ) -> Updates:
         return (
-            [(cells[term], self._readers[term], term.floor) for term in terms if term in cells],
+            [(cells[at], row.read, row.floor) for at, row in enumerate(rows) if row.term in terms],
             [(self._readers[term], constants[term]) for term in terms if term in constants],
         )
 

@@ -113,6 +113,8 @@ def key_of(item: Named) -> str:
 class Section(dict[Key, Value]):
     """Records of one kind, in the order in which they were added. Only the cloud writes to it."""
 
+    __slots__ = ("ranks",)
+
     def __init__(self) -> None:
         self.ranks: dict[Key, int] = {}  # so that a rollback can put a record back in its place
 
@@ -144,6 +146,8 @@ class Section(dict[Key, Value]):
 
 class NamedSection(Section[str, Item]):
     """By key, with an index of the names of those that have an id."""
+
+    __slots__ = ("keys_by_name",)
 
     def __init__(self) -> None:
         super().__init__()

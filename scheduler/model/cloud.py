@@ -44,6 +44,15 @@ class Cloud:
     All are replaced when hosts come or go or the settings change, and then nothing that was derived holds.
     """
 
+    # Python is slow to read the attributes of an object that has so many, unless they are listed.
+    __slots__ = (
+        "_hosts_by_name", "_is_resized", "_is_unsettled", "_log", "_newest", "_quota_usage", "_random", "_redescribed",
+        "_requests", "_shared_by_name", "aggregates", "census", "clock", "clusters", "custom_traits", "descriptions",
+        "flavors", "hosts", "images", "journal", "old_places", "profiles", "projects", "recorded_release",
+        "reserved_nodes", "revision", "sections", "server_groups", "servers", "settings", "shared_providers", "stacks",
+        "taken_at", "unusual",
+    )  # fmt: skip
+
     def __init__(
         self,
         settings: Settings,
@@ -332,8 +341,8 @@ class Cloud:
         added = self._added_since(frame)
         # All leave before any returns, since two may have held the same CPUs or devices in turn.
         for kind, key in dict.fromkeys([*added, *frame.before]):
-            if kind in OCCUPANTS and key in self.sections[kind]:
-                self._count(key, self.sections[kind][key], -1)
+            if kind in OCCUPANTS and (occupant := self.sections[kind].get(key)):
+                self._count(key, occupant, -1)
         for kind, key in added:
             self._store(kind, key, None)
         disordered = {kind for kind, key in frame.before if key not in self.sections[kind]}
@@ -479,9 +488,12 @@ class Cloud:
                 host.has_had_vague_claim = True
                 self.descriptions.record(host.index)
                 self.revision += 1
-        free, allocation = host.free, occupant.allocation
+        allocation = occupant.allocation
         for resource_class, amount in allocation.demand:
-            free[resource_class] = free.get(resource_class, 0) - sign * amount
+            try:
+                host.free[resource_class] -= sign * amount
+            except KeyError:  # a server may outlive its host's inventory
+                host.free[resource_class] = -sign * amount
         for provider, resource_class, amount in allocation.shares:
             host.provider(provider).free[resource_class] -= sign * amount
         if request.group and (isinstance(occupant, Server) or occupant.usage):

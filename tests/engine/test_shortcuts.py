@@ -133,7 +133,7 @@ def test_sharing_indexing_remembering_and_postponing_change_no_decision(seed, mo
     monkeypatch.setattr(facts, "WORTH_INDEXING", 0)
     with_shortcuts = list(history(drawn_twin(seed), seed))
     monkeypatch.undo()
-    monkeypatch.setattr(selection, "postponable", lambda pipeline: [])
+    monkeypatch.setattr(selection.Shortcut, "of", lambda *_: selection.Shortcut())
     monkeypatch.setattr(compiler, "kind_of", lambda request: request)
     monkeypatch.setattr(stages.HostStage, "forget_changed", lambda stage: stage._verdicts.fill(stages.UNTRIED))
     monkeypatch.setattr(weighing, "MOST_OFFSET", 0)  # so that each weigher with a range is scaled apart

@@ -185,4 +185,5 @@ def test_an_edit_to_one_host_runs_no_rule_again_for_the_others(twin):
     seen.clear()
     cloud.cloud.apply(edits.SetHost("h3", {"status": "disabled"}))
     assert cloud.boot("s")[0].host == "h4"
-    assert seen == [cloud.cloud.host("h3").profile]
+    booted, edited = cloud.cloud.host("h2"), cloud.cloud.host("h3")
+    assert seen == [edited.profile, booted, edited]

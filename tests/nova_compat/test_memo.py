@@ -169,7 +169,7 @@ def test_it_decides_as_if_it_were_always_called(cloud, body, place, caplog, monk
     caplog.set_level(logging.INFO, "scheduler")
     remembered = history(cloud(body, role, seed=seed), seed)
     assert ("runs for every host" in caplog.text) == (body in IMPURE)
-    monkeypatch.setattr(selection, "postponable", lambda pipeline: [])
+    monkeypatch.setattr(selection.Shortcut, "of", lambda *_: selection.Shortcut())
     assert remembered == history(cloud(body, role, NEVER_REMEMBERED, seed), seed)
 
 

@@ -154,8 +154,8 @@ class Fitter:
         if self._sorts_by_use and len(nodes) == len(guest.numa_nodes):
             return nodes
         devices: dict[int | None, int] = {}
-        for pool, free in zip(hardware.pools if method.sees_devices else (), hardware.free_devices, strict=False):
-            devices[pool.numa_node] = devices.get(pool.numa_node, 0) + free
+        for at, pool in enumerate(hardware.pools if method.sees_devices else ()):
+            devices[pool.numa_node] = devices.get(pool.numa_node, 0) + hardware.free_devices[at]
         if not self._sorts_by_use:
             return sorted(nodes, key=lambda node: bool(devices.get(node.id) and not guest.devices))
         toward, sign = -1 if guest.devices else 1, 1 if method.pack else -1
