@@ -51,7 +51,7 @@ class HostRoom(Room, ArrayStage):
         self.demand = demand
         # NumPy would otherwise convert each amount at every comparison.
         self._amounts: Sequence[tuple[str, int, Floats]] = [(name, n, np.array(float(n))) for name, n in demand]
-        self._last_cut: tuple[int, int, bytes, Mask] | None = None  # few boots move it
+        self._last_cut: tuple[int, bytes, Mask] = 0, b"", np.zeros(0, bool)  # few boots move it
         table.include([name for name, _ in demand])
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
@@ -63,17 +63,17 @@ class HostRoom(Room, ArrayStage):
         return pool.everyone if fits is None else fits
 
     def first(self, limit: int, pool: Pool, alive: Mask) -> Mask:
-        cells = alive.tobytes()
-        if (last := self._last_cut) and last[:2] == (limit, len(cells)) and cells.startswith(last[2]):
-            return last[3]
+        last_limit, head, kept = self._last_cut
+        if last_limit == limit and len(kept) == len(alive) and alive.tobytes().startswith(head):
+            return kept
         reach = 2 * limit  # the cut is usually near the start, and the pool may be a hundred times as long
         while len(slots := alive[:reach].nonzero()[0]) <= limit:
             if reach >= len(alive):
                 return pool.everyone
             reach *= 4
-        kept = np.zeros(len(alive), bool)
-        kept[: (cut := slots.item(limit))] = True
-        self._last_cut = limit, len(cells), cells[: cut + 1], kept
+        kept = alive.copy()
+        kept[(cut := slots.item(limit)) :] = False
+        self._last_cut = limit, alive[: cut + 1].tobytes(), kept
         return kept
 
     def allocate(self, host: HostState, whole: Allocation) -> Allocation | None:
@@ -216,6 +216,10 @@ class ProviderRoom(Room):
 
     def follow_profiles(self) -> None:
         self._stages = [[stage for stage in query.stages if not stage.passes_all] for query in self._queries]
+        self._fixed = [
+            (query, [stage.fixed for stage in query.fixed if stage.fixed is not None and not stage.passes_all])
+            for query in self._queries
+        ]
 
     def passes(self, pool: Pool, alive: Mask) -> Mask:
         self._passing = [sift(stages, pool, alive)[1] for stages in self._stages]
@@ -234,8 +238,8 @@ class ProviderRoom(Room):
         return kept[0] | kept[-1]
 
     def allocate(self, host: HostState, whole: Allocation) -> Allocation | None:
-        for query in self._queries:
-            if not (all(stage.lets_pass(host) for stage in query.fixed) and query.own.has_room(host)):
+        for query, masks in self._fixed:
+            if (masks and not all(mask[host.index] for mask in masks)) or not query.own.has_room(host):
                 continue
             if not query.others:
                 return whole if query.own.demand == whole.demand else Allocation(query.own.demand)
@@ -271,7 +275,7 @@ class ResultLimit(Stage):
     name = PLACEMENT
     reads = Reads(options=["scheduler.max_placement_results"])
     once_per_request = True
-    is_barrier = True
+    is_barrier = keeps_only_alive = True
     judges_hosts_apart = keeps_arrays = False
 
     def __init__(self, room: Room, limit: int) -> None:

@@ -80,22 +80,20 @@ class Selector:
     def _select_one(self, pipeline: Pipeline, alive: Mask, waiting: Sequence[HostStage] = ()) -> list[Selection]:
         """The hosts that are `alive` have yet to pass the `waiting` stages."""
         run: Run = pipeline.pool
-        if alive is not run.everyone:
-            run, alive = pipeline.pool.narrowed(alive)
-        spec = run.turn.spec
-        if waiting:
-            postponed = Postponed(waiting, run, alive)
-            alive, passes = postponed.alive, postponed.lets_pass
-            weights = weighing.weigh(run, alive, pipeline.weighers, postponed.highest)
-            slot, tied = postponed.clear_leader(weights), 0
-            if slot is None or not self._takes_the_best:
-                postponed.check_leaders(weights, self._subset_size)
-                slot, tied = self._pick(weights, alive, alive)
-        elif spec.requested_destination and not spec.any_node:  # Nova does not weigh a lone host
-            weights, slot, tied, passes = np.zeros(len(alive)), int(alive.argmax()), 0, None
+        spec, passes = run.turn.spec, None
+        if spec.requested_destination and not spec.any_node:  # Nova does not weigh a lone host
+            weights, slot, tied = np.zeros(len(alive)), int(alive.argmax()), 0
         else:
-            weights, passes = weighing.weigh(run, alive, pipeline.weighers), None
-            slot, tied = weighing.winner(weights, alive) if self._takes_the_best else self._draw(weights, alive, alive)
+            if alive is not run.everyone:
+                run, alive = pipeline.pool.narrowed(alive)
+            if waiting:
+                postponed = Postponed(waiting, run, alive)
+                alive, passes = postponed.alive, postponed.lets_pass
+                weights = weighing.weigh(run, alive, pipeline.weighers, postponed.highest)
+                slot, tied = self._pick_lazily(weights, postponed)
+            else:
+                weights = weighing.weigh(run, alive, pipeline.weighers)
+                slot, tied = self._pick(weights, alive, alive)
         host = run.hosts[slot]
         allocation = pipeline.allocation if pipeline.is_plain else pipeline.allocate(host) or pipeline.allocation
         if pipeline.has_hardware or (spec.request.group and (spec.instance or spec.is_forced or spec.is_concurrent)):
@@ -164,6 +162,12 @@ class Selector:
         run, alive = pipeline.pool.narrowed(alive)
         slot, tied = self._pick(weighing.weigh(run, alive, pipeline.weighers), alive, usable[run.span])
         return run.span.start + slot, tied
+
+    def _pick_lazily(self, weights: Floats, postponed: Postponed) -> Pick:
+        if self._takes_the_best and (slot := postponed.clear_leader(weights)) is not None:
+            return slot, 0
+        postponed.check_leaders(weights, self._subset_size)
+        return self._pick(weights, postponed.alive, postponed.alive)
 
     def _pick(self, weights: Floats, alive: Mask, usable: Mask) -> Pick:
         return weighing.winner(weights, usable) if self._takes_the_best else self._draw(weights, alive, usable)

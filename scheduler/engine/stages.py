@@ -44,6 +44,7 @@ class Stage(ABC):
     is_barrier = False  # it matters which hosts reach it, so no later stage may be applied early
     judges_hosts_apart = True  # no host's verdict depends on which others reach it
     passes_all = False  # it is fixed, and stops no host
+    keeps_only_alive = False  # no other host is set in what `passes` gives, unless that is everyone
     keeps_arrays = True  # with an entry for each host
     comes_first = False  # a refusal lists it before the stages that were applied early
     revision = -1  # of the cloud, when `follow_profiles` last ran
@@ -72,10 +73,6 @@ class Stage(ABC):
     def passes(self, pool: Pool, alive: Mask) -> Mask:
         """The entries of hosts that are not `alive` mean nothing."""
 
-    def lets_pass(self, host: HostState) -> bool:
-        """For a fixed stage."""
-        return self.fixed is None or bool(self.fixed[host.index])
-
     @abstractmethod
     def causes(self, hosts: Candidates) -> list[Cause]:
         """Why these hosts, which all fail, do so: the short form, with one cause for each."""
@@ -103,7 +100,7 @@ def sift(stages: Iterable[Stage], pool: Pool, alive: Mask) -> tuple[Passed, Mask
     for stage in stages:
         passed[stage] = passes = stage.passes(pool, alive)
         if passes is not everyone:
-            alive = passes if alive is everyone else alive & passes
+            alive = passes if alive is everyone or stage.keeps_only_alive else alive & passes
     return passed, alive
 
 

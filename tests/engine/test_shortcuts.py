@@ -7,7 +7,7 @@ from seeds import SCALE
 
 from filters.affinity_filter import ServerGroupAntiAffinityFilter
 from filters.num_instances_filter import NumInstancesFilter
-from scheduler.engine import Scheduler, compiler, facts, selection, stages, weighing
+from scheduler.engine import Scheduler, compiler, facts, pool, selection, stages, weighing
 from scheduler.model.hardware.misfit import Misfit
 from scheduler.model.refusal import Refused
 from scheduler.model.request_spec import RequestSpec
@@ -77,11 +77,11 @@ def drawn_twin(seed):
     hosts = [drawn_host(random, f"h{n}") for n in range(24)]
     names = [host["name"] for host in hosts]
     aggregates = [{"name": f"a{n}", "hosts": random.sample(names, 5), "metadata": m} for n, m in enumerate(METADATA)]
-    pool = {"name": "pool", "resources": {"DISK_GB": 400}, "aggregates": [f"a{n}" for n in random.sample(range(10), 6)]}
+    ceph = {"name": "pool", "resources": {"DISK_GB": 400}, "aggregates": [f"a{n}" for n in random.sample(range(10), 6)]}
     cloud = {
         "hosts": hosts,
         "aggregates": aggregates,
-        "shared_providers": random.choice([[], [pool]]),
+        "shared_providers": random.choice([[], [ceph]]),
         "flavors": [
             {"name": f"f{n}", "vcpus": 2, "ram": random.choice([1024, 6144]), "disk": 20, "extra_specs": specs}
             for n, specs in enumerate(SPECS)
@@ -131,6 +131,8 @@ def history(twin, seed):
 @pytest.mark.parametrize("seed", range(6 * SCALE))
 def test_sharing_indexing_remembering_and_postponing_change_no_decision(seed, monkeypatch):
     monkeypatch.setattr(facts, "WORTH_INDEXING", 0)
+    monkeypatch.setattr(pool, "WORTH_NARROWING", 0)
+    monkeypatch.setattr(pool, "WORTH_PATCHING", -100)
     with_shortcuts = list(history(drawn_twin(seed), seed))
     monkeypatch.undo()
     monkeypatch.setattr(selection.Shortcut, "of", lambda *_: selection.Shortcut())
@@ -176,17 +178,41 @@ class ApartByRack(ServerGroupAntiAffinityFilter):
         yield require(not hosts.cloud.census.members(wanted[0]).any(), "rack-taken", "the one rack has a member")
 
 
-def scheduler_with(rule, twin, **request):
-    plugins = Plugins([rule(twin.config.conf)], twin.conductor.plugins.weighers)
+class StandingLimitByRack(LimitByRack):
+    ignores_request = True
+
+
+def scheduler_with(rule, twin, *others, **request):
+    plugins = Plugins([rule(twin.config.conf), *others], twin.conductor.plugins.weighers)
     return Scheduler(twin.cloud, twin.config, plugins), RequestSpec(twin.cloud.request("s", **request))
 
 
-def test_a_subclass_may_raise_where_its_parent_does_not(twin):
+@pytest.mark.parametrize("rule", [LimitByRack, StandingLimitByRack])
+def test_a_subclass_may_raise_where_its_parent_does_not(twin, rule):
     rack = {"name": "rack", "hosts": ["h1"], "metadata": {"limit": "9"}}
-    scheduler, spec = scheduler_with(LimitByRack, twin({}, {"vcpus": 2}, aggregates=[rack]))
+    cloud = twin({}, {"vcpus": 2}, aggregates=[rack])
+    scheduler, spec = scheduler_with(rule, cloud, NumInstancesFilter(cloud.config.conf))
     with pytest.raises(Refused) as refused:
         scheduler.select_destinations(spec)
     assert refused.value.refusal.code == "crash"
+
+
+ONE_SERVER = "[filter_scheduler]\nenabled_filters = NumInstancesFilter\nmax_instances_per_host = 1"
+
+
+def test_a_host_that_was_at_its_limit_is_weighed_in_full_again(twin):
+    # Only the hypervisor's version tells them apart, and a delete does not move that weigher.
+    cloud = twin({"hypervisor_version": 1}, {"hypervisor_version": 3}, {"hypervisor_version": 2}, conf=ONE_SERVER)
+    assert [cloud.boot("s", name=name)[0].host for name in "ab"] == ["h2", "h3"]
+    cloud.delete("a")
+    assert cloud.boot("s")[0].host == "h2"
+
+
+def test_nodes_at_their_limit_are_weighed_for_a_build_that_is_forced_to_their_service(twin):
+    nodes = [{"service": "compute", "memory_mb": memory} for memory in (4096, 16384)]
+    cloud = twin(*nodes, conf=ONE_SERVER)
+    assert [cloud.boot("s")[0].host for _ in range(3)] == ["h2", "h1", None]
+    assert cloud.boot("s", availability_zone="nova:compute")[0].host == "h2"
 
 
 @pytest.mark.parametrize("rule", [LimitByMemory, ApartByRack])
