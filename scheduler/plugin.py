@@ -12,6 +12,7 @@ import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from numpy import log2, maximum, minimum
@@ -218,8 +219,12 @@ class Weigher(Plugin, ABC):
         return f"filter_scheduler.{self.multiplier_key}"
 
     def multiplier(self, profile: Profile) -> float:
+        return profile.lowest(self.multiplier_key, float, self._configured_multiplier)
+
+    @cached_property
+    def _configured_multiplier(self) -> float:
         group, option = self.multiplier_option.split(".")
-        return profile.lowest(self.multiplier_key, float, float(self.conf[group][option]))
+        return float(self.conf[group][option])
 
 
 class HostWeigher(Weigher):

@@ -40,9 +40,7 @@ class Run:
         self.sums = sums
 
     def candidates(self, alive: Mask) -> Candidates:
-        return Candidates(
-            self.cloud, self.indices if alive is self.everyone else self.indices.compress(alive), self.turn
-        )
+        return Candidates(self.cloud, self.indices if alive is self.everyone else self.indices[alive], self.turn)
 
     def part_of(self, values: NDArray[Entry]) -> NDArray[Entry]:
         """Its entries of an array over the whole cloud."""
@@ -53,5 +51,5 @@ class Run:
         if alive is self.everyone:
             return values
         spread = np.zeros(len(alive), values.dtype)
-        spread[alive.nonzero()[0]] = values
+        spread[alive] = values
         return spread

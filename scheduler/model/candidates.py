@@ -1,6 +1,7 @@
 """Several hosts at once, for rules that work on arrays."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +12,8 @@ from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.model.journal import Indices
 from scheduler.model.request_spec import Mask, RequestSpec
+
+Entry = TypeVar("Entry", bound=np.generic)
 
 
 class Turn(Struct, frozen=True, gc=False):
@@ -39,6 +42,10 @@ class Candidates:
     def where(self, chosen: Mask) -> "Candidates":
         return Candidates(self.cloud, self.indices[chosen], Turn(self.spec, self.member, self.current))
 
+    def _own(self, column: NDArray[Entry]) -> NDArray[Entry]:
+        """Their entries of an array over the whole cloud. Checking the indices would take as long again."""
+        return column.copy() if len(column) == len(self.indices) else column.take(self.indices, 0, None, "clip")
+
     def members(self, group: str) -> NDArray[np.int32]:
         """How many of the group's servers each host's service holds, counting those just chosen for this request."""
         census = self.cloud.census
@@ -49,7 +56,7 @@ class Candidates:
                 if chosen.usage and chosen.request.group and key_of(chosen.request.group) == group:
                     unshared[self.cloud.host(chosen.host).index] += 1
             counts = census.by_service(counts - unshared) + unshared
-        return counts.take(self.indices)
+        return self._own(counts)
 
     @property
     def _shares_choices(self) -> bool:
@@ -62,12 +69,13 @@ class Candidates:
         if self.current is not None:
             host = self.cloud.hosts[self.current]
             nodes = self.cloud.census.peers(host) if self.spec.instance or self._shares_choices else [host]
-            holding[[node.index for node in nodes]] = True
-        return holding.take(self.indices)
+            for node in nodes:
+                holding[node.index] = True
+        return self._own(holding)
 
     def cached(self, key: Hashable, value_of: Callable[[HostState], float]) -> NDArray[np.float64]:
         """`value_of` each host, which runs again under the same `key` only for hosts that have changed."""
-        return self.cloud.census.derived(key, value_of).take(self.indices, mode="clip")  # twice as fast as a check
+        return self._own(self.cloud.census.derived(key, value_of))
 
     def cached_columns(self, key: Hashable, values_of: Callable[[HostState], Sequence[float]]) -> NDArray[np.float64]:
         """As `cached`, for several values at once: an array over the hosts for each."""
@@ -94,4 +102,4 @@ class Candidates:
         named = (server for name in servers for server in self.cloud.servers.by_key(name) if server.host)
         peers = self.cloud.census.peers
         running[[node.index for server in named for node in peers(self.cloud.host(server.host))]] = True
-        return running.take(self.indices)
+        return self._own(running)

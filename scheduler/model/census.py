@@ -62,16 +62,16 @@ class Census:
         else:
             del members[host]
         if group in self._member_columns:
-            self._member_columns[group][host] += sign
+            self._member_columns[group][host] = count
 
     def members(self, group: str) -> NDArray[np.int32]:
         """How many of the group's servers each host holds."""
         if group not in self._member_columns:
             if len(self._member_columns) >= CACHED_COLUMNS:
                 self._member_columns.clear()
-            counts = self._members[group]
             self._member_columns[group] = column = np.zeros(len(self._hosts), np.int32)
-            column[list(counts)] = list(counts.values())
+            for host, count in self._members[group].items():
+                column[host] = count
         return self._member_columns[group]
 
     def derived(self, key: Hashable, value_of: Callable[[HostState], float]) -> NDArray[np.float64]:

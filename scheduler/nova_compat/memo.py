@@ -38,7 +38,7 @@ class Memo:
             if len(self._kept) * kept.size > KEPT_ANSWERS:
                 self._kept.clear()
         self._kept[key] = end, kept
-        if len(new := hosts.indices[np.isnan(kept[0].take(hosts.indices))]):
+        if len(new := hosts.indices[np.isnan(kept[0][hosts.indices])]):
             tracking = self._of_request.tracking(spec, **{name: getattr(spec, name) for name in self._only_logged})
             kept[:, new] = self._ask(list(map(self.states.__getitem__, new.tolist())), tracking)
-        return kept.take(hosts.indices, 1)
+        return kept.take(hosts.indices, 1, None, "clip")
