@@ -9,7 +9,7 @@ import pytest
 SEED = int(os.environ.get("CASE_SEED") or 1)
 SCALE = int(os.environ.get("FUZZ_SCALE") or 1)
 
-only_in_a_long_run = pytest.mark.skipif(SCALE == 1, reason="it takes real Nova a minute; FUZZ_SCALE=2 runs it")
+only_in_a_long_run = pytest.mark.skipif(SCALE == 1, reason="it takes real Nova a minute; FUZZ_SCALE=3 runs it")
 
 
 def drawn(*cases, count=1):

@@ -14,7 +14,7 @@ from msgspec import Struct
 from scheduler.engine import weighing
 from scheduler.engine.pool import Pool
 from scheduler.engine.run import Run
-from scheduler.engine.stages import UNTRIED, HostStage, Stage, sift
+from scheduler.engine.stages import PASSES, UNTRIED, HostStage, Stage, sift
 from scheduler.engine.table import Floats, Term
 from scheduler.model.host import HostState
 from scheduler.model.journal import Indices
@@ -94,7 +94,8 @@ class Postponed:
             return False
         host = self._run.hosts[slot]
         for stage in self._stages:
-            if (verdict := stage.verdicts[host.index]) and (verdict != UNTRIED or stage.judge(host)):
+            verdict = stage.verdicts[host.index]
+            if (stage.judge(host) if verdict == UNTRIED else verdict) != PASSES:
                 self.alive[slot] = False
                 return False
         return True

@@ -22,7 +22,7 @@ until the process ends. A hypervisor's uptime is made up. `import` from the twin
 
 # One event loop runs every handler to its end, so there are no locks. Slow work goes to a forked copy of the process.
 
-from scheduler.errors import CannotTell, install_command
+from scheduler.errors import BadInput, install_command
 
 try:
     import cryptography  # noqa: F401
@@ -30,4 +30,4 @@ try:
     import starlette  # noqa: F401
     import uvicorn  # noqa: F401
 except ImportError:
-    raise CannotTell(f"serving needs Starlette, uvicorn and others: {install_command('serve')}") from None
+    raise BadInput(f"serving needs Starlette, uvicorn and others: {install_command('serve')}") from None

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Collection
-from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from scheduler.sources.yaml_tree import ShortForm
 
 LOG = logging.getLogger(__name__)
+_TOLD = WeakKeyDictionary[Document, set[object]]()  # weakly, so that a server does not keep the templates that it got
 
 Error = TypeVar("Error", bound=DryfitError)
 
@@ -65,9 +66,11 @@ class Location(Struct, frozen=True):
     def fault(self, cause: str) -> BadInput:
         return self.blame(BadInput(cause))
 
-    @lru_cache(maxsize=1024)  # noqa: B019 (once only, as every member of a group comes to the same place)
     def warn(self, cause: str) -> None:
-        LOG.warning("%s", printable(str(self.fault(cause))))
+        """Once only, as every member of a group comes to the same place."""
+        if (self.steps, cause) not in (told := _TOLD.setdefault(self.document, set())):
+            told.add((self.steps, cause))
+            LOG.warning("%s", printable(str(self.fault(cause))))
 
     def mapping(self, value: Value, allowed: Collection[str] | None = None, kind: str = "key") -> dict[str, Value]:
         """`value`, which was written here, as a mapping whose keys are all `allowed`."""
