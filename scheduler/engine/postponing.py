@@ -2,6 +2,8 @@
 
 A decision rests on the best hosts, and on those that set each weigher's scale. Whether any other host passes changes
 nothing, so it stays in the running unchecked. A host that fails is dropped, and the next in line is checked.
+
+Filters that ignore the request are needed at every decision, so the table runs them, as a screen, when a host changes.
 """
 
 import math
@@ -46,13 +48,14 @@ class Shortcut(Struct, frozen=True):
                 later.append(stage)
         if not later:
             return cls()
-        # A build that is forced to a service of several nodes skips the filters, and still weighs the nodes.
-        standing = [] if pool.cloud.census.services else [s for s in filters if isinstance(s, HostStage) and s.stands]
-        if standing:
-            pool.table.screen(_all_of(standing))
+        screen = [stage for stage in filters if isinstance(stage, HostStage) and stage.ignores_request]
+        if pool.cloud.census.services:  # a build that is forced to one skips the filters, and still weighs its nodes
+            screen.clear()
+        if screen:
+            pool.table.screen(_all_of(screen))
         last = filters[filters.index(later[0]) :]
         at_once = [stage for stage in last if stage not in later]
-        return cls(len(last), at_once, [stage for stage in later if stage not in standing], bool(standing))
+        return cls(len(last), at_once, [stage for stage in later if stage not in screen], bool(screen))
 
     def sift(self, pool: Pool, alive: Mask) -> Mask:
         """The hosts that have only the `waiting` stages left to pass."""

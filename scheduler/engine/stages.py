@@ -214,7 +214,7 @@ class HostStage(_VerdictStage):
         super().__init__(rule, wanted, cloud)
         self._check = rule.check
         self.reads_only_hardware, self.is_built_in = rule.promises("reads_only_hardware"), rule.is_built_in
-        self.stands = rule.promises("ignores_request") and not rule.once_per_request  # in every decision alike
+        self.ignores_request = rule.promises("ignores_request") and not rule.once_per_request
         ignores_servers = self.reads_only_hardware or rule.promises("ignores_servers")
         self._journal = cloud.unusual if ignores_servers else cloud.journal
         self._cursor = self._journal.end

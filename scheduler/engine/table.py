@@ -58,11 +58,13 @@ class Layout(Struct, eq=False):
     ranged: list[tuple[int, Term, int]] = []  # their scales start at the lowest value, and a second row is negated
     separate: list[tuple[Term, int]] = []
     free: dict[str, int] = {}  # Placement's amounts
-    screened: int | None = None  # positive for the hosts that pass the screen
+    screened: int | None = None  # 1 for the hosts that pass the screen, and SUNK for the others
 
 
 class _Row(NamedTuple):
-    term: Term | None
+    """A weigher's values for all hosts, and how to redo one."""
+
+    term: Term
     read: Reader
     floor: float
     values: Floats
@@ -129,25 +131,26 @@ class Table:
                     value = weigh(host)
                     cells[index] = floor if value < floor else value
                 if self._screen:
-                    self._follow_screen(host, self._screen(host))
+                    self._follow_screen(host)
                 for weigh, value in constants:
                     if weigh(host) != value:
                         return self._build()
         except Exception:
             self._build()  # which notes where a weigher raises
 
-    def _follow_screen(self, host: HostState, passes: bool) -> None:
-        if not passes:
+    def _follow_screen(self, host: HostState) -> None:
+        if self._screen and not self._screen(host):
             self.has_sunk = True
             for cells in self._sinking:
                 cells[host.index] = SUNK
-        elif self._sinking[-1][host.index] == SUNK:
+        elif self._sinking[-1][host.index] == SUNK:  # it is back, and a routine update has left some weights out
             self._sinking[-1][host.index] = 1.0
             for cells, weigh, floor in self._after_any[0]:
                 cells[host.index] = max(weigh(host), floor)
 
-    def _build(self) -> None:
-        hosts, self._multipliers = self._cloud.hosts, self._uniform_multipliers()
+    def _read(self) -> tuple[dict[Term, _Row], dict[Term, _Row], dict[Term, _Row], dict[Term, float]]:
+        """The weighers that count, by the lists of `Layout`, and last those that give every host one value."""
+        hosts = self._cloud.hosts
         fused: dict[Term, _Row] = {}
         ranged: dict[Term, _Row] = {}
         separate: dict[Term, _Row] = {}
@@ -169,6 +172,11 @@ class Table:
                 ranged[term] = row
             else:
                 separate[term] = row
+        return fused, ranged, separate, constants
+
+    def _build(self) -> None:
+        hosts, self._multipliers = self._cloud.hosts, self._uniform_multipliers()
+        fused, ranged, separate, constants = self._read()
 
         def add(row: _Row) -> int:
             rows.append(row)
@@ -181,24 +189,27 @@ class Table:
             layout.fused.append((at, term.multiplier, at) if term.multipliers is None else (at, 1.0, add(row)))
         for at, (term, row) in enumerate(ranged.items(), len(fused)):
             layout.ranged.append((at, term, add(row.times(np.full(len(hosts), -1.0)))))
-        if self._screen:
-            layout.screened = add(_Row(None, lambda _: 1.0, 0, np.ones(len(hosts))))
-        sinking = len(rows)
+        sinking = list(range(len(rows)))
         layout.separate = [(term, add(row)) for term, row in separate.items()]
         layout.free = {name: at for at, name in enumerate(self._resource_classes, len(rows))}
 
         free = [[host.free.get(name, 0) for host in hosts] for name in layout.free]
-        self.matrix: Floats = np.array([*(row.values for row in rows), *free], float)
-        if self._screen and (failing := [host.index for host in hosts if not self._screen(host)]):
-            self.matrix[:sinking, failing], self.has_sunk = SUNK, True
+        numbers = [*(row.values for row in rows), *free]
+        if self._screen:
+            layout.screened = len(numbers)
+            sinking.append(layout.screened)
+            numbers.append(np.ones(len(hosts)))
+        self.matrix: Floats = np.array(numbers, float)
         cells: list[Any] = [row.data for row in self.matrix]  # a memoryview stores one number faster than NumPy
-        self._sinking = cells[:sinking]
+        self._sinking = [cells[at] for at in sinking]
         self._free_rows = [(cells[at], name) for name, at in layout.free.items()]
         self._after_any = self._updates(self._readers, rows, cells, constants)
         self._after_routine = self._updates([t for t in self._readers if not t.ignores_servers], rows, cells, constants)
         # No host has had less since, so a demand within this needs no comparison.
         self.least_free = {name: min(amounts, default=0) for name, amounts in zip(layout.free, free, strict=True)}
         self._cursor, self._unusual = self._cloud.journal.end, self._cloud.unusual.end
+        for host in hosts if self._screen else ():
+            self._follow_screen(host)
 
     def _updates(
         self, terms: Collection[Term], rows: list[_Row], cells: list[Any], constants: dict[Term, float]

@@ -178,7 +178,7 @@ class ApartByRack(ServerGroupAntiAffinityFilter):
         yield require(not hosts.cloud.census.members(wanted[0]).any(), "rack-taken", "the one rack has a member")
 
 
-class StandingLimitByRack(LimitByRack):
+class ScreenedLimitByRack(LimitByRack):
     ignores_request = True
 
 
@@ -187,7 +187,7 @@ def scheduler_with(rule, twin, *others, **request):
     return Scheduler(twin.cloud, twin.config, plugins), RequestSpec(twin.cloud.request("s", **request))
 
 
-@pytest.mark.parametrize("rule", [LimitByRack, StandingLimitByRack])
+@pytest.mark.parametrize("rule", [LimitByRack, ScreenedLimitByRack])
 def test_a_subclass_may_raise_where_its_parent_does_not(twin, rule):
     rack = {"name": "rack", "hosts": ["h1"], "metadata": {"limit": "9"}}
     cloud = twin({}, {"vcpus": 2}, aggregates=[rack])
