@@ -38,9 +38,9 @@ class Headrooms:
     """The counts for one filter. It lasts as long as the host manager's states."""
 
     def __init__(self, manager: HostManager, host_passes: HostPasses) -> None:
-        self.states, self._host_passes = manager.states, host_passes
+        self.states, self._manager, self._host_passes = manager.states, manager, host_passes
         self._of_host, self._of_request = Dependencies(self._forget), Dependencies(self._forget)
-        self._cursor = -1
+        self._cursor = manager.cloud.journal.end
         self._forget()
 
     def _forget(self) -> None:
@@ -50,8 +50,12 @@ class Headrooms:
 
     def of(self, hosts: Candidates, spec: RequestSpec, request: Request) -> Floats:
         """Infinite where Placement stops the host first. It raises if the filter does, at any count."""
-        if self._cursor != hosts.cloud.journal.end or len(self._kept) * len(self.states) > KEPT_ANSWERS // 2:
-            self._cursor, self._kept = hosts.cloud.journal.end, {}
+        if len(self._kept) * len(self.states) > KEPT_ANSWERS // 2:
+            self._kept = {}
+        if self._cursor != (end := hosts.cloud.journal.end):
+            changed, self._cursor = self._manager.changed_since(self._cursor), end
+            for tried, _ in self._kept.values():
+                tried[changed] = 0
         most, era = _most_servers(hosts, request), None
         while era is not self._era:  # a new read may tell apart hosts that were taken to be alike
             era = self._era

@@ -178,6 +178,7 @@ def test_capacity_is_what_booting_gives(cloud, body, kind):
     def counts(head):
         twin = cloud(body, AS_FILTER if kind == "filter" else AS_WEIGHER, head, PURE.index(body), hosts=16)
         try:
+            twin.capacity("s", image="rhel")  # what it remembers of this count must not outlast the boots
             twin.boot("m", count=2), twin.boot("s", image="rhel")
             rows = twin.capacity(image="rhel", by="host").capacity
         except CannotTell as unknown:
