@@ -44,18 +44,19 @@ class ByProfile:
         self, cloud: Cloud, value_of: Callable[[HostState], float], dtype: type, kinds: Indices | None = None
     ) -> None:
         """`kinds` numbers the hosts that are sure to get one value, where those are fewer than the profiles."""
-        self._cloud, self._value_of, self._cursor = cloud, value_of, cloud.descriptions.end
+        self._cloud, self._cursor = cloud, cloud.descriptions.end
         examples, of_hosts = cloud.profiles.examples, cloud.profiles.of_hosts
         if kinds is not None:
             _, firsts, of_hosts = np.unique(kinds, return_index=True, return_inverse=True)
             examples = [cloud.hosts[index] for index in firsts]
         self._values: NDArray[Any] = np.array(list(map(value_of, examples)), dtype).take(of_hosts)
 
-    def current(self) -> NDArray[Any]:
+    def current(self, value_of: Callable[[HostState], float]) -> NDArray[Any]:
+        """It is given `value_of` again, since keeping its owner's method would make a cycle, which is freed late."""
         journal, known = self._cloud.descriptions, {}
         for host in map(self._cloud.hosts.__getitem__, journal.each_since(self._cursor)):
             if host.profile not in known:
-                known[host.profile] = self._value_of(host)
+                known[host.profile] = value_of(host)
             self._values[host.index] = known[host.profile]
         self._cursor = journal.end
         return self._values

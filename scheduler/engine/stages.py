@@ -181,7 +181,7 @@ class StaticStage(_VerdictStage):
         self._by_example = kinds is not None  # hosts of one kind fail the same check, perhaps with other values
 
     def follow_profiles(self) -> None:
-        self._verdicts = self._by_profile.current()
+        self._verdicts = self._by_profile.current(self._try)
         self.verdicts = self._verdicts.data
         self.is_barrier = bool((self._verdicts == UNTRIED).any())
         self.fix(None if self.is_barrier else self._verdicts == PASSES)

@@ -33,13 +33,16 @@ class Term:
         self.weigher = weigher
         self.ignores_servers = weigher.promises("ignores_servers")
         self.judges_hosts_apart = weigher.promises("judges_hosts_apart")
-        self._by_profile = ByProfile(cloud, lambda host: weigher.multiplier(host.profile), float)
+        self._by_profile = ByProfile(cloud, self._multiplier_on, float)
         self.follow_profiles()
         self.floor = -math.inf if weigher.minval is None else float(weigher.minval)
         self.ceiling = math.inf if weigher.maxval is None else float(weigher.maxval)
 
+    def _multiplier_on(self, host: HostState) -> float:
+        return self.weigher.multiplier(host.profile)
+
     def follow_profiles(self) -> None:
-        by_host = self._by_profile.current()
+        by_host = self._by_profile.current(self._multiplier_on)
         if not np.isfinite(by_host).all():
             key = self.weigher.multiplier_key
             cause = f"an aggregate gives {key} no finite value, so Nova's order of hosts is arbitrary"

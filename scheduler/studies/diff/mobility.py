@@ -48,6 +48,7 @@ class Mobility:
             for alike in grouped((each.request, each) for each in servers if each not in self._examined).values():
                 self._look_at(alike)
                 self._examined.update(alike)
+        self.conductor.forget_requests()  # so that only one cloud's are kept at a time
 
     def is_surely_survived(self, host: HostState) -> bool:
         """Whether each of its servers has a choice of so many hosts that the others cannot use them all up."""
@@ -139,4 +140,5 @@ def _losses(
         among = [hosts[0].name for hosts in open_ones.values()]
         with mobility.conductor.what_if():
             losses = lose_each(Mover(mobility.conductor, evacuate=True), each, among, None, progress).losses
+        mobility.conductor.forget_requests()
         yield from (loss for loss in losses if loss.name in open_ones)

@@ -53,6 +53,7 @@ def difference(
         answer.notes += [WEIGHTS_CHANGE] * any(map(_is_of_weights, changes))
         undecided = rules.undecided(before, after) if gates else {}
         if _bears_on_moves(changes) or old.cloud.drift != new.cloud.drift:
+            del before, after  # they are large, and so is what follows
             was, now = Mobility(old), Mobility(new)
             now.examine(new.cloud.hosted_servers())
             answer.stuck, answer.losses = newly_stuck(was, now), new_losses(was, now, each, progress)

@@ -1,5 +1,6 @@
 """A move as `drain`, `rebalance` and `overcommit` report it."""
 
+import sys
 from collections.abc import Iterable
 from typing import Literal, Self
 
@@ -60,7 +61,8 @@ class Move(Struct, omit_defaults=True, gc=False):
     @classmethod
     def stuck(cls, cloud: Cloud, server: Server, refusal: Refusal, action: Action) -> Self:
         move = cls.of(cloud, server, None, action)
-        move.reason, move.cause, move.code = reason(refusal), _cause(server, refusal), refusal.code
+        move.reason = sys.intern(reason(refusal))  # a whole cloud may be stuck for a few reasons
+        move.cause, move.code = sys.intern(_cause(server, refusal)), refusal.code
         return move
 
     def stuck_too(self, cloud: Cloud, server: Server) -> Self:
