@@ -1,5 +1,6 @@
 """The effect of going from one cloud and configuration to another. Neither changes."""
 
+import gc
 from collections.abc import Iterable
 
 from scheduler.conductor import Conductor
@@ -53,7 +54,8 @@ def difference(
         answer.notes += [WEIGHTS_CHANGE] * any(map(_is_of_weights, changes))
         undecided = rules.undecided(before, after) if gates else {}
         if _bears_on_moves(changes) or old.cloud.drift != new.cloud.drift:
-            del before, after  # they are large, and so is what follows
+            del before, after
+            gc.collect()  # the surveys have cycles, and what follows needs their memory
             was, now = Mobility(old), Mobility(new)
             now.examine(new.cloud.hosted_servers())
             answer.stuck, answer.losses = newly_stuck(was, now), new_losses(was, now, each, progress)
