@@ -7,7 +7,7 @@ Filters that ignore the request are needed at every decision, so the table runs 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,10 @@ class Shortcut(Struct, frozen=True):
     is_screened: bool = False  # the table has applied the rest
 
     @classmethod
-    def of(cls, filters: list[Stage], weighers: list[Term], pool: Pool) -> "Shortcut":
+    def of(cls, filters: list[Stage], weighers: list[tuple[Term, Hashable]], pool: Pool) -> "Shortcut":
         """Later stages and the weighers see the unchecked hosts too, so none of them may compare hosts."""
         later: list[HostStage] = []
-        for stage in filters if all(term.judges_hosts_apart for term in weighers) else ():
+        for stage in filters if all(term.judges_hosts_apart for term, _ in weighers) else ():
             if not stage.judges_hosts_apart:
                 later.clear()
             elif isinstance(stage, HostStage) and stage.can_wait():

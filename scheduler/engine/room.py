@@ -239,7 +239,7 @@ class ProviderRoom(Room):
 
     def allocate(self, host: HostState, whole: Allocation) -> Allocation | None:
         for query, masks in self._fixed:
-            if (masks and not all(mask[host.index] for mask in masks)) or not query.own.has_room(host):
+            if not (all(mask[host.index] for mask in masks) and query.own.has_room(host)):
                 continue
             if not query.others:
                 return whole if query.own.demand == whole.demand else Allocation(query.own.demand)

@@ -56,7 +56,7 @@ class Selector:
     ) -> list[Selection]:
         pool, shortcut = pipeline.pool, pipeline.shortcut
         if not shortcut:
-            shortcut = pipeline.shortcut = Shortcut.of(pipeline.filters, [t for t, _ in pipeline.weighers], pool)
+            shortcut = pipeline.shortcut = Shortcut.of(pipeline.filters, pipeline.weighers, pool)
         stages, alive = pipeline.start(spec), pool.everyone
         earlier: Passed | None = None
         if shortcut.length and spec.num_instances == 1:
