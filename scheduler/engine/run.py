@@ -1,19 +1,17 @@
 """Some hosts in the cloud file's order, with their raw weights side by side."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.engine.sums import Sums
 from scheduler.engine.table import Floats, Layout, Term
-from scheduler.model.candidates import Candidates, Turn
+from scheduler.model.candidates import Candidates, Entry, Turn
 from scheduler.model.cloud import Cloud
 from scheduler.model.host import HostState
 from scheduler.model.journal import Indices
 from scheduler.model.request_spec import Mask
-
-Entry = TypeVar("Entry", bound=np.generic)
 
 
 class Run:

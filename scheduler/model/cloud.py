@@ -81,7 +81,7 @@ class Cloud:
         "stacks",
         "taken_at",
         "unusual",
-    )  # fmt: skip
+    )
 
     def __init__(
         self,
@@ -518,12 +518,9 @@ class Cloud:
                 host.has_had_vague_claim = True
                 self.descriptions.record(host.index)
                 self.revision += 1
-        allocation = occupant.allocation
+        free, allocation = host.free, occupant.allocation
         for resource_class, amount in allocation.demand:
-            try:
-                host.free[resource_class] -= sign * amount
-            except KeyError:  # a server may outlive its host's inventory
-                host.free[resource_class] = -sign * amount
+            free[resource_class] = free.get(resource_class, 0) - sign * amount
         for provider, resource_class, amount in allocation.shares:
             host.provider(provider).free[resource_class] -= sign * amount
         if request.group and (isinstance(occupant, Server) or occupant.usage):
